@@ -1,0 +1,41 @@
+"""Failures that a user can act on. Each message gives the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+
+class HyperError(Exception):
+    exit_status: int
+
+
+class InputError(HyperError):
+    """Bad usage or bad input."""
+
+    exit_status = 2
+
+
+class StorageError(HyperError):
+    """A download, the cache or the disk failed."""
+
+    exit_status = 3
+
+
+class TrainingError(HyperError):
+    """Training diverged or ran out of memory."""
+
+    exit_status = 4
+
+
+def quoted(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, for a message."""
+    first = [repr(str(name)[:60]) for name in islice(names, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or else lists them."""
+    by_lower_case = {choice.lower(): choice for choice in valid}
+    if close := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[close[0]]!r}?"
+    return f"Choose from {quoted(by_lower_case.values(), most=30)}."

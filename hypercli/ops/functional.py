@@ -1,0 +1,155 @@
+"""The differentiable operators. Every gradient is again a back end primitive, so none needs atomics.
+
+Dense operands are [count, heads * d], with head h in the columns h*d:(h+1)*d.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+
+from hypercli.ops.incidence import Incidence
+
+
+def spmm(incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
+    """out[r, h] = Σ weight[l, h] · x[c, h] over the entries l = (r, c).
+
+    x: [cols, heads * d]; weight: [L, heads]; out: [rows, heads * d], in the type of x.
+    """
+    return _Spmm.apply(incidence, x.contiguous(), _precise(weight))
+
+
+def sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int = 1) -> Tensor:
+    """out[l, h] = ⟨left[r, h], right[c, h]⟩ for each entry l = (r, c).
+
+    left: [rows, heads * d]; right: [cols, heads * d]; out: [L, heads], in float32 or better.
+    """
+    return _Sddmm.apply(incidence, left.contiguous(), right.to(left.dtype).contiguous(), heads)
+
+
+def segment_softmax(incidence: Incidence, scores: Tensor) -> Tensor:
+    """The softmax over each row's entries: [L, heads] → [L, heads]."""
+    return _SegmentSoftmax.apply(incidence, _precise(scores))
+
+
+def segment_sum(incidence: Incidence, values: Tensor) -> Tensor:
+    """The sum over each row's entries: [L, heads] → [rows, heads]."""
+    return _SegmentSum.apply(incidence, _precise(values))
+
+
+def at_rows(incidence: Incidence, values: Tensor) -> Tensor:
+    """Each entry's copy of its row's value: [rows, heads] → [L, heads]."""
+    return _Gather.apply(incidence, _precise(values), False)
+
+
+def at_cols(incidence: Incidence, values: Tensor) -> Tensor:
+    """Each entry's copy of its column's value: [cols, heads] → [L, heads]."""
+    return _Gather.apply(incidence, _precise(values), True)
+
+
+def row_mean(incidence: Incidence, x: Tensor) -> Tensor:
+    """The mean of x over each row's entries, 0 for an empty row: [cols, d] → [rows, d]."""
+    return spmm(incidence, x, incidence.derived(_inverse_degree, torch.promote_types(x.dtype, torch.float32)))
+
+
+def _inverse_degree(incidence: Incidence, dtype: torch.dtype) -> Tensor:
+    return incidence.degree.to(dtype).reciprocal().index_select(0, incidence.rows)[:, None]
+
+
+def _precise(values: Tensor) -> Tensor:
+    """Per-entry values are few and get summed by the thousand, so they never stay in bfloat16."""
+    return values.to(torch.promote_types(values.dtype, torch.float32)).contiguous()
+
+
+def _spmm(incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
+    if not incidence.num_entries:
+        return x.new_zeros(incidence.shape[0], x.shape[1])
+    return incidence.backend.spmm(incidence, x, weight)
+
+
+def _sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tensor:
+    if not incidence.num_entries:
+        return _precise(left.new_zeros(0, heads))
+    return incidence.backend.sddmm(incidence, left, right, heads)
+
+
+def _sum(incidence: Incidence, values: Tensor) -> Tensor:
+    if not incidence.num_entries:
+        return values.new_zeros(incidence.shape[0], values.shape[1])
+    return incidence.backend.segment_reduce(incidence, values.contiguous(), "sum")
+
+
+class _Spmm(Function):
+    @staticmethod
+    def forward(ctx: Any, incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.incidence = incidence
+        ctx.save_for_backward(x if weight.requires_grad else None, weight)
+        return _spmm(incidence, x, weight)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        incidence, (x, weight), grad = ctx.incidence, ctx.saved_tensors, grad.contiguous()
+        _, wants_x, wants_weight = ctx.needs_input_grad
+        return (
+            None,
+            _spmm(incidence.T, grad, incidence.transposed(weight)) if wants_x else None,
+            _sddmm(incidence, grad, x, weight.shape[1]) if wants_weight else None,
+        )
+
+
+class _Sddmm(Function):
+    @staticmethod
+    def forward(ctx: Any, incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tensor:
+        ctx.incidence = incidence
+        ctx.save_for_backward(left, right)
+        return _sddmm(incidence, left, right, heads)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor, None]:
+        incidence, (left, right), grad = ctx.incidence, ctx.saved_tensors, grad.contiguous()
+        return None, _spmm(incidence, right, grad), _spmm(incidence.T, left, incidence.transposed(grad)), None
+
+
+class _SegmentSoftmax(Function):
+    @staticmethod
+    def forward(ctx: Any, incidence: Incidence, scores: Tensor) -> Tensor:
+        weight = scores.clone()
+        if incidence.num_entries:
+            largest = incidence.backend.segment_reduce(incidence, scores, "max")
+            weight.sub_(largest.index_select(0, incidence.rows)).exp_()
+            weight.div_(_sum(incidence, weight).index_select(0, incidence.rows))
+        ctx.incidence = incidence
+        ctx.save_for_backward(weight)
+        return weight
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        incidence, (weight,) = ctx.incidence, ctx.saved_tensors
+        weighted = weight * grad
+        total = _sum(incidence, weighted).index_select(0, incidence.rows)
+        return None, weighted.addcmul_(weight, total, value=-1)
+
+
+class _SegmentSum(Function):
+    @staticmethod
+    def forward(ctx: Any, incidence: Incidence, values: Tensor) -> Tensor:
+        ctx.incidence = incidence
+        return _sum(incidence, values)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, grad.index_select(0, ctx.incidence.rows)
+
+
+class _Gather(Function):
+    @staticmethod
+    def forward(ctx: Any, incidence: Incidence, values: Tensor, by_col: bool) -> Tensor:
+        ctx.incidence, ctx.by_col = incidence, by_col
+        return values.index_select(0, incidence.cols if by_col else incidence.rows)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
+        incidence = ctx.incidence
+        summed = _sum(incidence.T, incidence.transposed(grad)) if ctx.by_col else _sum(incidence, grad)
+        return None, summed, None

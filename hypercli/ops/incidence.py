@@ -1,0 +1,72 @@
+"""The pattern of a sparse matrix, sorted once by row and once by column."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from hypercli.errors import InputError
+from hypercli.ops.backend import default_backend, load_backend
+
+Derived = TypeVar("Derived")
+MAX_INDEX = 2**31 - 1
+
+
+class Incidence:
+    """The L entries of a sparse matrix, in row order. `.T` holds the same entries in column order.
+
+    A hypergraph's H has a row per node and a column per hyperedge. For {0, 1, 2} and {2, 3}::
+
+        Incidence(rows=tensor([0, 1, 2, 2, 3]), cols=tensor([0, 0, 0, 1, 1]), shape=(4, 2))
+
+    A repeated pair counts once. Per-entry tensors are [L, heads], in the order of `rows` and `cols`.
+    """
+
+    rows: Tensor  # [L]
+    cols: Tensor  # [L]
+    offsets: Tensor  # [rows + 1]: row r owns the entries offsets[r]:offsets[r + 1]
+    degree: Tensor  # [rows]
+    position_in_transpose: Tensor  # [L]
+    T: Incidence
+
+    def __init__(self, rows: Tensor, cols: Tensor, shape: tuple[int, int], backend: str | None = None):
+        if max(len(rows), *shape) > MAX_INDEX:
+            raise InputError(f"A hypergraph may have at most {MAX_INDEX:,} nodes, hyperedges or memberships.")
+        for index, size in zip((rows, cols), shape, strict=True):
+            if len(index) and not 0 <= index.min() <= index.max() < size:
+                raise InputError(f"An index lies outside the shape {shape}. Pass the full counts.")
+        self.backend_name = backend or default_backend(rows.device)
+        self.backend = load_backend(self.backend_name, rows.device)
+        pairs = torch.unique(rows.long() * shape[1] + cols)
+        rows, cols = pairs // max(shape[1], 1), pairs % max(shape[1], 1)
+        by_col = cols.argsort(stable=True)
+        rank_by_col = torch.empty_like(by_col).scatter_(0, by_col, torch.arange(len(rows), device=rows.device))
+
+        self.T = transpose = Incidence.__new__(Incidence)
+        transpose.T, transpose.backend, transpose.backend_name = self, self.backend, self.backend_name
+        self._index(rows, cols, shape, rank_by_col)
+        transpose._index(cols[by_col], rows[by_col], (shape[1], shape[0]), by_col)
+
+    def _index(self, rows: Tensor, cols: Tensor, shape: tuple[int, int], in_transpose: Tensor) -> None:
+        self.shape = shape
+        self.rows, self.cols, self.position_in_transpose = rows.int(), cols.int(), in_transpose.int()
+        self.offsets = torch.searchsorted(rows, torch.arange(shape[0] + 1, device=rows.device), out_int32=True)
+        self.degree = self.offsets.diff()
+        self._derived: dict[Hashable, Any] = {}
+
+    @property
+    def num_entries(self) -> int:
+        return len(self.rows)
+
+    def transposed(self, values: Tensor) -> Tensor:
+        """Reorder per-entry values for use with `.T`."""
+        return values.index_select(0, self.T.position_in_transpose)
+
+    def derived(self, build: Callable[..., Derived], *args: Hashable) -> Derived:
+        """`build(self, *args)`, computed once: for tables that depend on the pattern alone."""
+        if (build, args) not in self._derived:
+            self._derived[build, args] = build(self, *args)
+        return self._derived[build, args]

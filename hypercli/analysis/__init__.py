@@ -1,0 +1,1 @@
+"""Measures of a labelled hypergraph. Nothing here imports torch."""

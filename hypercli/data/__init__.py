@@ -1,0 +1,1 @@
+"""Hypergraphs and where they come from. Nothing here imports torch."""

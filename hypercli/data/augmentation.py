@@ -1,0 +1,73 @@
+"""Make a hypergraph heterophilic by adding members of other classes to each hyperedge."""
+
+import logging
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers, membership_of_lists
+from hypercli.errors import InputError
+
+MAX_ADDED = 50_000_000
+log = logging.getLogger(__name__)
+
+
+def add_outsiders(graph: Hypergraph, ratio: float = 1.0, seed: int = 0) -> Hypergraph:
+    """Give each hyperedge e round(ratio·|e|) labelled non-members from outside its majority class.
+
+    Ties for the majority are broken at random, and where candidates run out all are taken. With two
+    classes the newcomers would become the majority and raise h(e), so they stop at balance.
+    """
+    if not (math.isfinite(ratio) and ratio > 0):
+        raise InputError(f"--ratio must be a number above 0, not {ratio}.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed must lie between 0 and {2**32 - 1}.")
+    if len(graph.classes) < 2:
+        raise InputError(f"{graph.name} has fewer than two classes, so there is nothing to mix. Add labels.")
+    sizes = np.diff(graph.members.indptr)
+    wanted = np.floor(np.minimum(ratio * sizes, graph.num_nodes) + 0.5).astype(np.int64)
+    if wanted.sum() > MAX_ADDED:
+        raise InputError(f"That would add {wanted.sum():,} members; the limit is {MAX_ADDED:,}. Lower --ratio.")
+    binary = len(graph.classes) == 2
+    if binary:
+        log.info("With two classes, each hyperedge gains members only until it is balanced.")
+
+    random = np.random.RandomState(seed)  # unlike Generator, its stream is the same in every NumPy release
+    labelled = np.flatnonzero(graph.labels != UNKNOWN)
+    by_class = labelled[np.argsort(graph.labels[labelled], kind="stable")]
+    class_ends = np.cumsum(np.bincount(graph.labels[labelled], minlength=len(graph.classes)))
+    rank = np.full(graph.num_nodes, UNKNOWN)  # a node's place in by_class
+    rank[by_class] = np.arange(len(by_class))
+
+    newcomers: list[Integers] = []
+    for members, count in zip(np.split(graph.members.indices, graph.members.indptr[1:-1]), wanted, strict=False):
+        ranks = np.sort(rank[members])
+        ranks = ranks[ranks != UNKNOWN]
+        if not len(ranks):  # no label, so no majority to differ from
+            newcomers.append(ranks)
+            continue
+        counts = np.bincount(graph.labels[by_class[ranks]])
+        leaders = np.flatnonzero(counts == counts.max())
+        majority = leaders[random.randint(len(leaders))]
+        if binary:
+            count = min(count, 2 * counts[majority] - len(ranks))
+        start, end = class_ends[majority - 1] if majority else 0, class_ends[majority]
+        # Number the nodes outside the majority class, then draw numbers that skip the members.
+        taken = np.concatenate([ranks[ranks < start], ranks[ranks >= end] - (end - start)])
+        drawn = _distinct(random, count, len(by_class) - (end - start) - len(taken))
+        drawn += np.searchsorted(taken - np.arange(len(taken)), drawn, side="right")
+        newcomers.append(by_class[np.where(drawn < start, drawn, drawn + end - start)])
+
+    added = membership_of_lists(newcomers, graph.num_nodes)
+    return replace(graph, members=graph.members + added, added=added)
+
+
+def _distinct(random: np.random.RandomState, count: int, limit: int) -> Integers:
+    """Up to `count` different numbers below `limit`, in time that grows with `count` only."""
+    if 2 * count >= limit:
+        return random.permutation(limit)[:count]
+    drawn: set[int] = set()
+    while len(drawn) < count:
+        drawn.update(random.randint(limit, size=count - len(drawn)).tolist())
+    return np.array(sorted(drawn), np.int64)

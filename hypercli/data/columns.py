@@ -1,0 +1,182 @@
+"""How one column of a node table becomes features."""
+
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+from scipy import sparse
+
+from hypercli.data.hypergraph import one_hot
+from hypercli.data.numbers import LARGEST, MISSING, parse_numbers
+from hypercli.data.readers.cells import as_text, folded
+from hypercli.errors import InputError
+
+MAX_CATEGORIES = 1000
+MAX_WORDS = 2000
+MIN_ROWS_TO_JUDGE = 20  # with fewer, "every row differs" says nothing
+
+_DATE = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][a-z]{3,9}\.?[- ]\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ t]\d.*)?"
+_ID_NAME = r"(?i)(.*[\s_.-])?(id|key|sku|ean|upc|gtin|isbn|uuid|index)|unnamed.*"
+_YES, _NO = ("true", "yes"), ("false", "no")
+
+Encoded = tuple[sparse.csr_array | None, NDArray[np.float64] | None]  # sparse columns, a dense column
+
+
+class Cells:
+    """A column as its distinct values, so that text is parsed once per value rather than once per row."""
+
+    def __init__(self, column: pd.Series, file: str):
+        self.name, self.place = str(column.name), f"{file}, column {column.name!r}"
+        self.codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        self._distinct = pd.Series(distinct)
+        self._rows = pd.Series(column.index[np.unique(self.codes, return_index=True)[1]])
+        self.counts = np.bincount(self.codes, minlength=len(distinct))
+
+    @cached_property
+    def words(self) -> pd.Series:
+        """The distinct values as lower-case text, with '' for a missing one."""
+        words = folded(as_text(self._distinct))
+        return words.mask(words.isin(MISSING), "").mask(words.isin(_YES), "1").mask(words.isin(_NO), "0")
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        if pd.api.types.is_numeric_dtype(self._distinct):
+            return self._distinct.to_numpy(np.float64, na_value=np.nan)
+        return parse_numbers(self.words, self._rows, self.place)
+
+    @cached_property
+    def filled(self) -> NDArray[np.bool_]:
+        if pd.api.types.is_numeric_dtype(self._distinct):
+            return ~np.isnan(self.numbers)
+        return (self.words != "").to_numpy()
+
+    def share(self, of_distinct: NDArray[np.bool_] | pd.Series) -> float:
+        """The share of the filled rows that hold one of these values."""
+        return self.counts[np.asarray(of_distinct) & self.filled].sum() / self.counts[self.filled].sum()
+
+    def checked_numbers(self) -> NDArray[np.float64]:
+        """A number or NaN per row."""
+        for faulty, fault in (
+            (self.filled & np.isnan(self.numbers), "is not a number, unlike the rest"),
+            (np.abs(self.numbers) > LARGEST, "is infinite or too large"),
+        ):
+            if faulty.any():
+                first = int(faulty.argmax())
+                raise InputError(
+                    f"{self.place}, row {self._rows[first]}: {str(self._distinct[first])[:40]!r} {fault}. "
+                    "Correct or empty the cell, or drop the column with --ignore-column."
+                )
+        return self.numbers[self.codes]
+
+
+class Number(BaseModel):
+    """Standardised. A missing cell gets the mean, and a column of its own if training saw any."""
+
+    kind: Literal["number"] = "number"
+    mean: float
+    deviation: float
+    marks_missing: bool
+
+    def encode(self, cells: Cells) -> Encoded:
+        values = cells.checked_numbers()
+        missing = sparse.csr_array(np.isnan(values)[:, None]) if self.marks_missing else None
+        return missing, np.nan_to_num((values - self.mean) / self.deviation)
+
+
+class Flag(BaseModel):
+    """A 0/1 column, which stays sparse."""
+
+    kind: Literal["flag"] = "flag"
+
+    def encode(self, cells: Cells) -> Encoded:
+        return sparse.csr_array(np.nan_to_num(cells.checked_numbers())[:, None]), None
+
+
+class Category(BaseModel):
+    """One-hot. A missing, rare or new value sets no column."""
+
+    kind: Literal["category"] = "category"
+    values: list[str]
+
+    def encode(self, cells: Cells) -> Encoded:
+        return one_hot(pd.Index(self.values).get_indexer(cells.words)[cells.codes], len(self.values)), None
+
+
+class Text(BaseModel):
+    """Which of the column's commonest words a cell holds."""
+
+    kind: Literal["text"] = "text"
+    words: list[str]
+
+    def encode(self, cells: Cells) -> Encoded:
+        return _word_presence(cells, self.words)[0][cells.codes], None
+
+
+Column = Annotated[Number | Flag | Category | Text, Field(discriminator="kind")]
+
+
+def fit_column(cells: Cells) -> Number | Flag | Category | Text | str:
+    """How to encode the column, or the reason to leave it out."""
+    rows, distinct = int(cells.counts[cells.filled].sum()), int(cells.filled.sum())
+    if not rows:
+        return "empty"
+    is_number = ~np.isnan(cells.numbers)
+    mostly_unique = rows >= MIN_ROWS_TO_JUDGE and distinct > 0.5 * rows
+    # Many numbers beside a few words are a number column with typing errors, which are then reported.
+    numeric = cells.share(is_number) == 1 or (cells.share(is_number) >= 0.9 and is_number.sum() >= MIN_ROWS_TO_JUDGE)
+    if numeric and not _are_codes(cells):
+        return _fit_numbers(cells)
+    if cells.share(cells.words.str.fullmatch(_DATE)) >= 0.9:
+        return "dates"
+    if mostly_unique or distinct > MAX_CATEGORIES:
+        if cells.share(cells.words.str.contains(" ")) >= 0.5:
+            return _fit_text(cells, rows)
+        if mostly_unique:
+            return "id-like"
+    totals = pd.Series(cells.counts).groupby(cells.words).sum().drop("", errors="ignore")
+    common = totals[totals >= 2].sort_values(ascending=False, kind="stable")[:MAX_CATEGORIES]
+    if not len(common):
+        return "id-like"
+    return "constant" if common.iloc[0] == len(cells.codes) else Category(values=sorted(common.index))
+
+
+def _are_codes(cells: Cells) -> bool:
+    """Whole numbers that name things rather than measure them, as 00501 or a store_id does."""
+    numbers = cells.numbers[~np.isnan(cells.numbers)]
+    if (numbers != np.floor(numbers)).any() or len(numbers) <= 2:
+        return False
+    return bool(pd.Series([cells.name]).str.fullmatch(_ID_NAME)[0] or cells.words.str.fullmatch(r"0\d+").any())
+
+
+def _fit_numbers(cells: Cells) -> Number | Flag | str:
+    values = cells.checked_numbers()
+    known = values[~np.isnan(values)]
+    if known.min() == known.max() and (len(known) == len(values) or not known[0]):
+        return "constant"
+    if np.isin(known, (0, 1)).all():
+        return Flag()
+    if len(known) >= MIN_ROWS_TO_JUDGE and (np.diff(np.sort(known)) == 1).all():
+        return "a running number"
+    deviation = known.std() if known.min() < known.max() else 0
+    return Number(mean=known.mean(), deviation=deviation or 1, marks_missing=len(known) < len(values))
+
+
+def _fit_text(cells: Cells, rows: int) -> Text | str:
+    try:
+        presence, words = _word_presence(cells, None)
+    except ValueError:  # scikit-learn's answer to text without a single word
+        return "id-like"
+    rows_with_word = cells.counts @ presence
+    commonest = np.argsort(-rows_with_word, kind="stable")[: min(MAX_WORDS, rows // 4)]
+    kept = sorted(words[index] for index in commonest if 3 <= rows_with_word[index] < rows)
+    return Text(words=kept) if kept else "text with no recurring word"
+
+
+def _word_presence(cells: Cells, words: list[str] | None) -> tuple[sparse.csr_array, list[str]]:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    vectorizer = CountVectorizer(binary=True, vocabulary=words)
+    return sparse.csr_array(vectorizer.fit_transform(cells.words)), vectorizer.get_feature_names_out().tolist()

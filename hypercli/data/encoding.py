@@ -1,0 +1,124 @@
+"""The fitted transform from a hypergraph's columns to feature matrices, which a run saves."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from scipy import sparse
+
+from hypercli.data import leaks
+from hypercli.data.columns import Cells, Column, fit_column
+from hypercli.data.features import structure_features
+from hypercli.data.hypergraph import UNKNOWN, Hypergraph
+from hypercli.data.readers.cells import column_named
+from hypercli.errors import InputError, quoted
+
+log = logging.getLogger(__name__)
+_KINDS = {"number": "numbers", "flag": "0/1", "category": "categories", "text": "words of"}
+
+
+class Blocks(NamedTuple):
+    """A feature matrix, as its sparse columns and its dense ones."""
+
+    sparse: sparse.csr_array
+    dense: NDArray[np.float32]
+
+    @property
+    def width(self) -> int:
+        return self.sparse.shape[1] + self.dense.shape[1]
+
+    def beside(self, dense: NDArray[np.floating]) -> Blocks:
+        return Blocks(self.sparse, np.hstack([self.dense, dense], dtype=np.float32))
+
+
+class Encoding(BaseModel):
+    columns: dict[str, Column] = {}
+    left_out: dict[str, str] = {}  # column → reason
+    matrix_width: int = 0  # of features that came as a matrix
+    structure: list[tuple[float, float]] = []  # mean and deviation of each structure column
+
+    def own_features(self, graph: Hypergraph) -> Blocks:
+        """What the nodes say of themselves. Columns are matched by name."""
+        width = 0 if graph.features is None else graph.features.shape[1]
+        if self.matrix_width and width != self.matrix_width:
+            raise InputError(
+                f"The run needs a matrix of {self.matrix_width:,} features, but {graph.name} has {width:,}. "
+                "Use data with the run's features."
+            )
+        sparse_parts, dense_parts = [sparse.csr_array((graph.num_nodes, 0))], [np.zeros((graph.num_nodes, 0))]
+        if self.matrix_width:
+            (sparse_parts if sparse.issparse(graph.features) else dense_parts).append(graph.features)
+        present = [] if graph.table is None else list(graph.table.columns)
+        if lacking := [name for name in self.columns if column_named(name, present) is None]:
+            raise InputError(
+                f"{graph.name} lacks the feature columns {quoted(lacking)}, which the run was trained on. "
+                "Pass a node table that has them with --nodes."
+            )
+        for name, column in self.columns.items():
+            sparse_part, dense_part = column.encode(_cells(graph, str(column_named(name, present))))
+            if sparse_part is not None:
+                sparse_parts.append(sparse_part.tocsc())
+            if dense_part is not None:
+                dense_parts.append(dense_part[:, None].astype(np.float32))
+        stacked = sparse.hstack([part.tocsc() for part in sparse_parts], format="csc", dtype=np.float32)
+        return Blocks(sparse.csr_array(stacked), np.hstack(dense_parts, dtype=np.float32))
+
+    def structure_features(self, graph: Hypergraph) -> NDArray[np.float64]:
+        if not self.structure:
+            return np.zeros((graph.num_nodes, 0))
+        mean, deviation = np.transpose(self.structure)
+        return (structure_features(graph) - mean) / deviation
+
+    def describe(self) -> list[str]:
+        groups = defaultdict(list)
+        for name, column in self.columns.items():
+            groups[_KINDS[column.kind]].append(name)
+        for name, reason in self.left_out.items():
+            groups[f"left out ({reason})"].append(name)
+        phrases = [
+            f"{kind} {quoted(members)}" + (f" ({len(members):,} columns)" if len(members) > 8 else "")
+            for kind, members in groups.items()
+        ]
+        return ([f"a matrix of {self.matrix_width:,} columns"] if self.matrix_width else []) + phrases
+
+
+def fit_encoding(graph: Hypergraph, is_test: NDArray[np.bool_], structure: bool) -> Encoding:
+    """Decide how to take each column. The labels of test nodes are not looked at."""
+    encoding = Encoding(matrix_width=0 if graph.features is None else graph.features.shape[1])
+    if structure:
+        values = structure_features(graph)
+        deviation = values.std(0)
+        encoding.structure = list(zip(values.mean(0).tolist(), np.where(deviation > 1e-6, deviation, 1).tolist(), strict=True))
+    if graph.table is None:
+        return encoding
+
+    columns = [_cells(graph, name) for name in graph.table.columns]
+    blank = np.ones(graph.num_nodes, bool)
+    for cells in columns:
+        blank &= ~cells.filled[cells.codes]
+    labelled = (graph.labels != UNKNOWN) & ~is_test
+    to_predict = leaks.rows_to_predict((graph.labels == UNKNOWN) & ~is_test, blank)
+    for cells in columns:
+        if leaks.comes_with_the_label(cells.filled[cells.codes], labelled, to_predict):
+            encoding.left_out[cells.name] = "filled on labelled rows only"
+        elif isinstance(column := fit_column(cells), str):
+            encoding.left_out[cells.name] = column
+        else:
+            encoding.columns[cells.name] = column
+            codes = cells.codes[labelled]
+            if leaks.determines_the_label(codes, cells.numbers[codes], graph.labels[labelled]):
+                log.warning(
+                    f"{cells.place} determines the label by itself. "
+                    "If it was derived from the label, drop it with --ignore-column."
+                )
+    return encoding
+
+
+def _cells(graph: Hypergraph, name: str) -> Cells:
+    assert graph.table is not None
+    return Cells(graph.table[name], graph.table.attrs.get("file", graph.name))

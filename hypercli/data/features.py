@@ -1,0 +1,30 @@
+"""Features for nodes that have none of their own."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hypercli.data.hypergraph import Hypergraph, one_hot
+from hypercli.errors import InputError
+
+STRUCTURE_COLUMNS = ("isolated", "log degree", "mean log hyperedge size", "mean log degree of co-members")
+
+
+def noisy_features(graph: Hypergraph, noise: float, width: int, seed: int) -> NDArray[np.float32]:
+    """The one-hot label, padded to `width` columns, plus Gaussian noise in every column.
+
+    These are made from all labels, test labels included: a device of the benchmarks only.
+    """
+    num_classes = len(graph.classes)
+    if width < num_classes:
+        raise InputError(f"feature_dim is {width}, but {graph.name} needs a column for each of {num_classes} classes.")
+    x = np.random.default_rng([seed, 1]).standard_normal((graph.num_nodes, width), np.float32) * np.float32(noise)
+    x[:, :num_classes] += one_hot(graph.labels, num_classes).toarray()
+    return x
+
+
+def structure_features(graph: Hypergraph) -> NDArray[np.float64]:
+    """N × STRUCTURE_COLUMNS. No label goes into them."""
+    members = graph.members
+    sizes, degree = np.diff(members.indptr), np.bincount(members.indices, minlength=graph.num_nodes)
+    per_edge = np.column_stack([np.log1p(sizes), members @ np.log1p(degree) / np.maximum(sizes, 1)])
+    return np.column_stack([degree == 0, np.log1p(degree), members.T @ per_edge / np.maximum(degree, 1)[:, None]])

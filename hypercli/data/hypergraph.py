@@ -1,0 +1,89 @@
+"""The hypergraph value that every command works on."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Integers = NDArray[np.integer[Any]]
+Names = NDArray[np.object_]
+Matrix = NDArray[np.float32] | sparse.csr_array
+UNKNOWN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Hypergraph:
+    name: str
+    members: sparse.csr_array  # M × N booleans, as `membership` builds them
+    labels: Integers  # [N]: an index into `classes`, or UNKNOWN
+    classes: tuple[str, ...]
+    node_ids: Names
+    edge_ids: Names
+    features: Matrix | None = None  # ready to use, as the benchmarks' are
+    table: pd.DataFrame | None = None  # a user's feature columns, a row per node, still to be encoded
+    marks: Integers | None = None  # [N]: the `Part` that a split column gives each node
+    benchmark: str | None = None  # whose presets and protocol it trains under; None for a user's data
+    added: sparse.csr_array | None = None  # the members that augmentation put in
+
+    @property
+    def num_nodes(self) -> int:
+        return self.members.shape[1]
+
+    @property
+    def num_edges(self) -> int:
+        return self.members.shape[0]
+
+    @property
+    def num_incidences(self) -> int:
+        return self.members.nnz
+
+    def class_counts(self, labels: Integers | None = None) -> sparse.csr_array:
+        """M × classes: how many members of each class a hyperedge has."""
+        return self.members @ one_hot(self.labels if labels is None else labels, len(self.classes))
+
+    def fingerprint(self) -> str:
+        """A digest of everything that a trained model depends on."""
+        digest = hashlib.sha256(json.dumps([self.classes, self.node_ids.tolist()]).encode())
+        for numbers in (self.members.indptr, self.members.indices, self.labels, self.marks):
+            if numbers is not None:
+                digest.update(numbers.astype("<i8"))
+        if self.features is not None:
+            features = sparse.csr_array(self.features)
+            digest.update(np.concatenate([features.indptr, features.indices]).astype("<i8"))
+            digest.update(features.data.astype("<f4"))
+        if self.table is not None:
+            for name, column in self.table.items():
+                digest.update(json.dumps([name, column.tolist()]).encode())
+        return digest.hexdigest()
+
+
+def membership(edges: ArrayLike, nodes: ArrayLike, shape: tuple[int, int]) -> sparse.csr_array:
+    """The M × N matrix with these (hyperedge, node) pairs, sorted. A repeated pair counts once."""
+    edges, nodes = np.asarray(edges, np.int32), np.asarray(nodes, np.int32)
+    return sparse.coo_array((np.ones(len(edges), bool), (edges, nodes)), shape).tocsr()
+
+
+def membership_of_lists(hyperedges: Iterable[Iterable[int]], num_nodes: int) -> sparse.csr_array:
+    lists = [list(members) for members in hyperedges]
+    edges = np.repeat(np.arange(len(lists)), [len(members) for members in lists])
+    return membership(edges, [node for members in lists for node in members], (len(lists), num_nodes))
+
+
+def one_hot(labels: Integers, num_classes: int) -> sparse.csr_array:
+    """N × classes, with an empty row for an unknown label."""
+    known = np.flatnonzero(labels != UNKNOWN)
+    return sparse.csr_array((np.ones(len(known), np.int32), (known, labels[known])), (len(labels), num_classes))
+
+
+def names(values: Iterable[object]) -> Names:
+    return np.array([str(value) for value in values], dtype=object)

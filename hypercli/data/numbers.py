@@ -1,0 +1,38 @@
+"""Numbers as people and spreadsheets write them."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hypercli.errors import InputError
+
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "–", "—", "?", "."])
+LARGEST = 1e30  # beyond it, squares overflow
+
+_UNITS = "[$€£¥%\\s\u00a0\u202f'’]"
+_EXPONENT = r"(e[+-]?\d+)?"
+_POINT = rf"[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}|[+-]?inf(inity)?"
+_COMMA = rf"[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}|[+-]?inf(inity)?"
+
+
+def parse_numbers(words: pd.Series, rows: pd.Series, place: str) -> NDArray[np.float64]:
+    """A column's distinct lower-case cells as numbers, with NaN for those that are none.
+
+    The whole column has one decimal mark. `rows` tells where each cell first stands, for messages.
+    """
+    bare = words.str.replace(_UNITS, "", regex=True).str.replace("−", "-")
+    bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
+    by_point, by_comma = bare.str.fullmatch(_POINT), bare.str.fullmatch(_COMMA)
+    has_comma = bare.str.contains(",", regex=False)
+    if by_comma.sum() > by_point.sum():
+        bare = bare.str.replace(".", "", regex=False).str.replace(",", ".", regex=False).where(by_comma)
+    else:
+        # Were every cell like 1,234, both readings would be the same once standardised.
+        if by_point.equals(by_comma) and has_comma[by_point].any() and not has_comma[by_point].all():
+            first = (by_point & has_comma).idxmax()
+            raise InputError(
+                f"{place}, row {rows[first]}: the comma in {words[first]!r} may mark decimals or thousands. "
+                "Save the column without thousands separators and with a decimal point."
+            )
+        bare = bare.str.replace(",", "", regex=False).where(by_point)
+    return bare.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)

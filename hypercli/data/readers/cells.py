@@ -1,0 +1,30 @@
+"""Cells and column names as text."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Trimmed text, with '' for a missing cell. A whole number has no '.0', as its spreadsheet shows none."""
+    text = column.astype("str")
+    if pd.api.types.is_float_dtype(column):
+        text = text.str.removesuffix(".0")
+    return text.fillna("").str.strip()
+
+
+def folded(text: pd.Series) -> pd.Series:
+    """Text that is equal where only case, blanks or the Unicode form differ."""
+    return text.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True).str.strip()
+
+
+def column_named(name: str, columns: Iterable[str]) -> str | None:
+    """The column with this name, if need be in another case or with other separators."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    return next((column for column in columns if column_key(column) == column_key(name)), None)
+
+
+def column_key(name: str) -> str:
+    return "".join(name.casefold().replace("_", " ").replace("-", " ").split())

@@ -1,0 +1,50 @@
+"""The named datasets, as registry.yaml describes them."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from hypercli.errors import InputError, suggestion
+
+
+@dataclass(frozen=True)
+class Checksum:
+    size: int | None = None
+    sha256: str | None = None
+    git_blob: str | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Downloaded (`layout`, `url`, `files`), generated, or the heterophilic copy of another."""
+
+    name: str
+    about: str
+    layout: str = ""
+    url: str = ""
+    files: dict[str, Checksum] = field(default_factory=dict)
+    features_file: str | None = None  # fetched apart, since only training needs it
+    min_edge_size: int = 0
+    generator: str | None = None
+    augments: str | None = None
+    noisy_features: bool = False
+
+
+@cache
+def datasets() -> dict[str, Dataset]:
+    entries = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
+    for entry in entries.values():
+        entry["files"] = {file: Checksum(**checksum) for file, checksum in entry.get("files", {}).items()}
+    return {name: Dataset(name, **entry) for name, entry in entries.items()}
+
+
+def lookup(name: str) -> Dataset:
+    if name not in datasets():
+        raise InputError(f"Unknown dataset {name!r}. {suggestion(name, datasets())}")
+    return datasets()[name]
+
+
+def has_noisy_features(benchmark: str | None) -> bool:
+    return benchmark is not None and lookup(benchmark).noisy_features

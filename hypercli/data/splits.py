@@ -1,0 +1,105 @@
+"""Which labelled nodes train, validate and test."""
+
+import hashlib
+import logging
+from enum import IntEnum
+
+import numpy as np
+
+from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers, Names
+from hypercli.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+class Part(IntEnum):
+    NONE = 0
+    TRAIN = 1
+    VAL = 2
+    TEST = 3
+
+
+PARTS = (Part.TRAIN, Part.VAL, Part.TEST)
+
+
+def parse_shares(text: str) -> tuple[float, ...]:
+    """'20/20/60' as fractions."""
+    try:
+        shares = tuple(float(share) / 100 for share in text.split("/"))
+    except ValueError:
+        shares = ()
+    if len(shares) != 3 or not all(share > 0 for share in shares) or abs(sum(shares) - 1) > 1e-6:
+        raise ValueError("expected train/validation/test percentages above 0 that sum to 100, such as 20/20/60")
+    return shares
+
+
+def split_nodes(graph: Hypergraph, split: str, seed: int) -> Integers:
+    """A `Part` per node.
+
+    A benchmark is split uniformly at random, as in the papers. A user's data is stratified, and its
+    test nodes are the same for every seed, so that no run learns from another run's test nodes.
+    """
+    shares = dict(zip(PARTS, parse_shares(split), strict=True))
+    labelled = graph.labels != UNKNOWN
+    if graph.benchmark:
+        nodes = np.random.default_rng([seed, 0]).permutation(np.flatnonzero(labelled))
+        ends = np.round(np.cumsum(list(shares.values())) * len(nodes)).astype(int)
+        parts = np.zeros(graph.num_nodes, np.int8)
+        parts[nodes] = np.repeat(PARTS, np.diff(ends, prepend=0))
+    else:
+        parts = _split_user_data(graph, shares, seed)
+    for part in PARTS:
+        if not (parts == part).any():
+            raise InputError(
+                f"{graph.name} has {labelled.sum():,} labelled nodes, which leaves none for "
+                f"{part.name.lower()!r}. Label more nodes, or change the split."
+            )
+    return parts
+
+
+def _split_user_data(graph: Hypergraph, shares: dict[Part, float], seed: int) -> Integers:
+    """Follow the split column, and draw the parts that it does not name.
+
+    Those come from the labelled rows that it leaves empty or, if there are none, from its training rows.
+    """
+    labelled = graph.labels != UNKNOWN
+    parts = np.where(labelled, 0 if graph.marks is None else graph.marks, 0).astype(np.int8)
+    to_draw = [part for part in PARTS if not (parts == part).any()]
+    if not to_draw:
+        return parts
+    pool = np.flatnonzero(labelled & (parts == Part.NONE))
+    if not len(pool):
+        pool = np.flatnonzero(parts == Part.TRAIN)
+    parts[pool] = Part.TRAIN
+    if Part.TRAIN not in to_draw:
+        to_draw.append(Part.TRAIN)
+
+    # Ordered by a hash of the id, so that the order of the rows has no say.
+    pool = pool[np.argsort(_hashes(graph.node_ids[pool]), kind="stable")]
+    for part in (Part.TEST, Part.VAL):
+        if part in to_draw:
+            if part == Part.VAL:
+                pool = np.random.default_rng([seed, 0]).permutation(pool)
+            drawn = _stratified(graph.labels[pool], shares[part] / sum(shares[other] for other in to_draw))
+            parts[pool[drawn]] = part
+            pool = pool[~drawn]
+            to_draw.remove(part)
+    return parts
+
+
+def _stratified(labels: Integers, share: float) -> np.ndarray:
+    """Mark the first `share` of each class, at least one node in all, and never a class's last node."""
+    sizes = np.bincount(labels)
+    quota = np.minimum(np.floor(sizes * share), np.maximum(sizes - 1, 0)).astype(int)
+    has_room = np.flatnonzero(quota < sizes - 1)
+    by_remainder = has_room[np.argsort((quota - sizes * share)[has_room], kind="stable")]
+    quota[by_remainder[: max(round(len(labels) * share), 1) - quota.sum()]] += 1
+    order = np.argsort(labels, kind="stable")
+    place_in_class = np.empty(len(labels), int)
+    place_in_class[order] = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return place_in_class < quota[labels]
+
+
+def _hashes(ids: Names) -> Integers:
+    digests = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in ids)
+    return np.frombuffer(digests, "<u8")

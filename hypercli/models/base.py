@@ -1,0 +1,56 @@
+"""What every model takes and returns."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import torch.nn.functional as F
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+from hypercli.ops import Incidence, spmm
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Features(NamedTuple):
+    """Node features whose first columns are sparse, as word counts and categories are."""
+
+    dense: Tensor  # [N, dense columns]
+    pattern: Incidence | None = None  # [N, sparse columns]
+    values: Tensor | None = None  # [entries, 1]
+
+    @property
+    def width(self) -> int:
+        return self.dense.shape[1] + (self.pattern.shape[1] if self.pattern else 0)
+
+
+class Output(NamedTuple):
+    logits: Tensor  # [N, classes]
+    embeddings: Tensor  # [N, hidden]
+    penalty: Tensor | float = 0.0  # added to the cross-entropy in training
+
+
+class Model(nn.Module):
+    """A node classifier: `forward(x, H)` gives an `Output`, where H has a row per node."""
+
+    Config: ClassVar[type[Settings]]
+
+    def __init__(self, num_features: int, num_classes: int, config: Any):
+        super().__init__()
+
+    @staticmethod
+    def activations(config: Any, nodes: int, edges: int, entries: int) -> float:
+        """About how many numbers a training step holds at its peak."""
+        raise NotImplementedError
+
+
+class InputLinear(nn.Linear):
+    """A linear layer that leaves sparse features sparse."""
+
+    def forward(self, x: Tensor | Features) -> Tensor:
+        dense, pattern, values = Features(x) if isinstance(x, Tensor) else x
+        if pattern is None or values is None:
+            return super().forward(dense)
+        sparse_weight, dense_weight = self.weight.split([pattern.shape[1], dense.shape[1]], dim=1)
+        return spmm(pattern, sparse_weight.T, values) + F.linear(dense, dense_weight, self.bias)

@@ -1,0 +1,1 @@
+"""Configuration, the training loop, and what is done with a saved run."""

@@ -1,0 +1,78 @@
+"""From a preset and overrides to the settings of a run on some data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import hypercli
+from hypercli.data.hypergraph import Hypergraph
+from hypercli.data.readers.reading import read_text, reading
+from hypercli.data.registry import has_noisy_features
+from hypercli.errors import InputError, quoted, suggestion
+from hypercli.training.config import Config, build_config, config_class
+
+_PACKAGE = Path(hypercli.__file__).parent
+# A wheel carries the presets inside the package; a checkout has them beside it.
+PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
+ANY_DATASET = "any"
+DEFAULT_NOISE = 1.0
+
+
+def resolve_config(
+    model: str, graph: Hypergraph, preset: str | Path | None = None, overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """A preset file changes only the keys that it names, in the preset that would apply without it."""
+    config_class(model)
+    names = sorted(folder.name for folder in (PRESETS / model).iterdir())
+    if isinstance(preset, str) and preset in names:
+        if not (found := _shipped(model, preset, graph)):
+            covered = sorted(file.stem for file in (PRESETS / model / preset).iterdir())
+            raise InputError(
+                f"{model} has no {preset!r} preset for {graph.name}, only for {quoted(covered, most=30)}. "
+                "Use --preset default."
+            )
+        files = [found]
+    else:
+        files = [_shipped(model, "paper", graph) or PRESETS / model / "default" / f"{ANY_DATASET}.yaml"]
+        if preset is not None:
+            if not Path(preset).is_file():
+                raise InputError(f"{str(preset)!r} is no preset or file. {suggestion(str(preset), names)}")
+            files.append(Path(preset))
+    layers = {str(file): read_preset(file) for file in files} | {"Option": dict(overrides or {})}
+    return _with_protocol(build_config(model, layers), graph)
+
+
+def read_preset(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    with reading(path, "YAML"):
+        values = yaml.safe_load(text)
+    if values is None:
+        return {}
+    if not isinstance(values, dict):
+        raise InputError(f"{path} is no preset. Write one `key: value` per line.")
+    seen = set()
+    for key, _ in yaml.compose(text, yaml.SafeLoader).value:
+        if key.value in seen:
+            raise InputError(f"{path}, line {key.start_mark.line + 1}: {key.value!r} is set twice. Keep one.")
+        seen.add(key.value)
+    return values
+
+
+def _shipped(model: str, preset: str, graph: Hypergraph) -> Path | None:
+    files = (PRESETS / model / preset / f"{name}.yaml" for name in (graph.benchmark, ANY_DATASET) if name)
+    return next((file for file in files if file.is_file()), None)
+
+
+def _with_protocol(config: Config, graph: Hypergraph) -> Config:
+    if has_noisy_features(graph.benchmark):
+        noise = DEFAULT_NOISE if config.noise is None else config.noise
+        return config.model_copy(update={"noise": noise, "feature_dim": config.feature_dim or len(graph.classes)})
+    if config.noise is not None or config.feature_dim is not None:
+        why = "has real features" if graph.benchmark else "is your own data, whose test labels they would leak"
+        raise InputError(
+            f"--noise and feature_dim make features from the labels, and {graph.name} {why}. "
+            "Leave them out, in a preset file too."
+        )
+    return config

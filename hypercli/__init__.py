@@ -1,3 +1,34 @@
-"""Classify the nodes of a hypergraph."""
+"""Classify the nodes of a hypergraph. Each command has one call here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from hypercli.analysis.augment import augment as augment
+    from hypercli.analysis.homophily import homophily as homophily
+    from hypercli.data.cache import fetch as fetch
+    from hypercli.data.loading import load as load
+    from hypercli.data.source import Source as Source
+    from hypercli.training.evaluate import evaluate as evaluate
+    from hypercli.training.predict import predict as predict
+    from hypercli.training.train import train as train
+
+# Imported on first use, so that commands which need no torch start at once.
+_MODULES = {
+    "augment": "analysis.augment",
+    "homophily": "analysis.homophily",
+    "fetch": "data.cache",
+    "load": "data.loading",
+    "Source": "data.source",
+    "evaluate": "training.evaluate",
+    "predict": "training.predict",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hypercli' has no attribute {name!r}")
+    return getattr(import_module(f"hypercli.{_MODULES[name]}"), name)

@@ -73,7 +73,11 @@ class Homophily:
         }
 
     def edge_table(self) -> dict[str, Any]:
-        return {"id": self.graph.edge_ids, "size": np.diff(self.graph.members.indptr), "homophily": self.per_edge}
+        return {
+            "id": self.graph.edge_ids,
+            "size": np.diff(self.graph.members.indptr),
+            "homophily": self.per_edge,
+        }
 
     def _largest_classes(self) -> list[Integers]:
         """Per class, the hyperedges in which no class is larger."""

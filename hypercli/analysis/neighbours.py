@@ -59,7 +59,9 @@ def _groups(large_by_node: sparse.csr_array, labels: Integers) -> tuple[Integers
     seen: dict[tuple[int, bytes], int] = {}
     first_free = group.max() + 1
     for node in np.flatnonzero(np.diff(ends)).tolist():
-        group[node] = first_free + seen.setdefault((labels[node], edges[ends[node] : ends[node + 1]].tobytes()), len(seen))
+        group[node] = first_free + seen.setdefault(
+            (labels[node], edges[ends[node] : ends[node + 1]].tobytes()), len(seen)
+        )
     return group, np.argsort(group, kind="stable")
 
 
@@ -72,7 +74,9 @@ def _blocks(order: Integers, cost: Integers) -> Iterator[Integers]:
 def _bit_sets(rows: sparse.csr_array, words: int) -> np.ndarray:
     entries = rows.tocoo()
     bits = np.zeros((rows.shape[0], words), np.uint64)
-    np.bitwise_or.at(bits, (entries.row, entries.col >> 6), np.uint64(1) << (entries.col & 63).astype(np.uint64))
+    np.bitwise_or.at(
+        bits, (entries.row, entries.col >> 6), np.uint64(1) << (entries.col & 63).astype(np.uint64)
+    )
     return bits
 
 

@@ -28,7 +28,9 @@ def add_outsiders(graph: Hypergraph, ratio: float = 1.0, seed: int = 0) -> Hyper
     sizes = np.diff(graph.members.indptr)
     wanted = np.floor(np.minimum(ratio * sizes, graph.num_nodes) + 0.5).astype(np.int64)
     if wanted.sum() > MAX_ADDED:
-        raise InputError(f"That would add {wanted.sum():,} members; the limit is {MAX_ADDED:,}. Lower --ratio.")
+        raise InputError(
+            f"That would add {wanted.sum():,} members; the limit is {MAX_ADDED:,}. Lower --ratio."
+        )
     binary = len(graph.classes) == 2
     if binary:
         log.info("With two classes, each hyperedge gains members only until it is balanced.")
@@ -41,7 +43,9 @@ def add_outsiders(graph: Hypergraph, ratio: float = 1.0, seed: int = 0) -> Hyper
     rank[by_class] = np.arange(len(by_class))
 
     newcomers: list[Integers] = []
-    for members, count in zip(np.split(graph.members.indices, graph.members.indptr[1:-1]), wanted, strict=False):
+    for members, count in zip(
+        np.split(graph.members.indices, graph.members.indptr[1:-1]), wanted, strict=False
+    ):
         ranks = np.sort(rank[members])
         ranks = ranks[ranks != UNKNOWN]
         if not len(ranks):  # no label, so no majority to differ from

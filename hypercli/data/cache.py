@@ -186,7 +186,8 @@ def _locked(dataset: Dataset) -> Iterator[None]:
             yield
     except OSError as error:
         raise StorageError(
-            f"Cannot change the cache in {cache_root()}: {error.strerror}. Set HYPER_CACHE to a writable folder."
+            f"Cannot change the cache in {cache_root()}: {error.strerror}. "
+            "Set HYPER_CACHE to a writable folder."
         ) from error
 
 

@@ -18,7 +18,11 @@ MAX_CATEGORIES = 1000
 MAX_WORDS = 2000
 MIN_ROWS_TO_JUDGE = 20  # with fewer, "every row differs" says nothing
 
-_DATE = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][a-z]{3,9}\.?[- ]\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})([ t]\d.*)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    rf"(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
+    r"([ t]\d.*)?"
+)
 _ID_NAME = r"(?i)(.*[\s_.-])?(id|key|sku|ean|upc|gtin|isbn|uuid|index)|unnamed.*"
 _YES, _NO = ("true", "yes"), ("false", "no")
 
@@ -126,7 +130,9 @@ def fit_column(cells: Cells) -> Number | Flag | Category | Text | str:
     is_number = ~np.isnan(cells.numbers)
     mostly_unique = rows >= MIN_ROWS_TO_JUDGE and distinct > 0.5 * rows
     # Many numbers beside a few words are a number column with typing errors, which are then reported.
-    numeric = cells.share(is_number) == 1 or (cells.share(is_number) >= 0.9 and is_number.sum() >= MIN_ROWS_TO_JUDGE)
+    numeric = cells.share(is_number) == 1 or (
+        cells.share(is_number) >= 0.9 and is_number.sum() >= MIN_ROWS_TO_JUDGE
+    )
     if numeric and not _are_codes(cells):
         return _fit_numbers(cells)
     if cells.share(cells.words.str.fullmatch(_DATE)) >= 0.9:
@@ -148,7 +154,9 @@ def _are_codes(cells: Cells) -> bool:
     numbers = cells.numbers[~np.isnan(cells.numbers)]
     if (numbers != np.floor(numbers)).any() or len(numbers) <= 2:
         return False
-    return bool(pd.Series([cells.name]).str.fullmatch(_ID_NAME)[0] or cells.words.str.fullmatch(r"0\d+").any())
+    return bool(
+        pd.Series([cells.name]).str.fullmatch(_ID_NAME)[0] or cells.words.str.fullmatch(r"0\d+").any()
+    )
 
 
 def _fit_numbers(cells: Cells) -> Number | Flag | str:
@@ -179,4 +187,6 @@ def _word_presence(cells: Cells, words: list[str] | None) -> tuple[sparse.csr_ar
     from sklearn.feature_extraction.text import CountVectorizer
 
     vectorizer = CountVectorizer(binary=True, vocabulary=words)
-    return sparse.csr_array(vectorizer.fit_transform(cells.words)), vectorizer.get_feature_names_out().tolist()
+    return sparse.csr_array(
+        vectorizer.fit_transform(cells.words)
+    ), vectorizer.get_feature_names_out().tolist()

@@ -50,8 +50,9 @@ class Encoding(BaseModel):
                 f"The run needs a matrix of {self.matrix_width:,} features, but {graph.name} has {width:,}. "
                 "Use data with the run's features."
             )
-        sparse_parts, dense_parts = [sparse.csr_array((graph.num_nodes, 0))], [np.zeros((graph.num_nodes, 0))]
-        if self.matrix_width:
+        sparse_parts = [sparse.csr_array((graph.num_nodes, 0))]
+        dense_parts: list[np.ndarray] = [np.zeros((graph.num_nodes, 0), np.float32)]
+        if self.matrix_width and graph.features is not None:
             (sparse_parts if sparse.issparse(graph.features) else dense_parts).append(graph.features)
         present = [] if graph.table is None else list(graph.table.columns)
         if lacking := [name for name in self.columns if column_named(name, present) is None]:
@@ -62,7 +63,7 @@ class Encoding(BaseModel):
         for name, column in self.columns.items():
             sparse_part, dense_part = column.encode(_cells(graph, str(column_named(name, present))))
             if sparse_part is not None:
-                sparse_parts.append(sparse_part.tocsc())
+                sparse_parts.append(sparse_part.tocsc())  # whose size does not grow with the empty rows
             if dense_part is not None:
                 dense_parts.append(dense_part[:, None].astype(np.float32))
         stacked = sparse.hstack([part.tocsc() for part in sparse_parts], format="csc", dtype=np.float32)
@@ -93,7 +94,9 @@ def fit_encoding(graph: Hypergraph, is_test: NDArray[np.bool_], structure: bool)
     if structure:
         values = structure_features(graph)
         deviation = values.std(0)
-        encoding.structure = list(zip(values.mean(0).tolist(), np.where(deviation > 1e-6, deviation, 1).tolist(), strict=True))
+        encoding.structure = list(
+            zip(values.mean(0).tolist(), np.where(deviation > 1e-6, deviation, 1).tolist(), strict=True)
+        )
     if graph.table is None:
         return encoding
 

@@ -16,8 +16,12 @@ def noisy_features(graph: Hypergraph, noise: float, width: int, seed: int) -> ND
     """
     num_classes = len(graph.classes)
     if width < num_classes:
-        raise InputError(f"feature_dim is {width}, but {graph.name} needs a column for each of {num_classes} classes.")
-    x = np.random.default_rng([seed, 1]).standard_normal((graph.num_nodes, width), np.float32) * np.float32(noise)
+        raise InputError(
+            f"feature_dim is {width}, but {graph.name} needs a column for each of {num_classes} classes."
+        )
+    x = np.random.default_rng([seed, 1]).standard_normal((graph.num_nodes, width), np.float32) * np.float32(
+        noise
+    )
     x[:, :num_classes] += one_hot(graph.labels, num_classes).toarray()
     return x
 
@@ -27,4 +31,6 @@ def structure_features(graph: Hypergraph) -> NDArray[np.float64]:
     members = graph.members
     sizes, degree = np.diff(members.indptr), np.bincount(members.indices, minlength=graph.num_nodes)
     per_edge = np.column_stack([np.log1p(sizes), members @ np.log1p(degree) / np.maximum(sizes, 1)])
-    return np.column_stack([degree == 0, np.log1p(degree), members.T @ per_edge / np.maximum(degree, 1)[:, None]])
+    return np.column_stack(
+        [degree == 0, np.log1p(degree), members.T @ per_edge / np.maximum(degree, 1)[:, None]]
+    )

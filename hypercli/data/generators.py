@@ -20,7 +20,13 @@ def synthetic() -> Hypergraph:
     ]
     members = membership_of_lists(hyperedges, len(labels))
     return Hypergraph(
-        "synthetic", members, labels, tuple("0123"), names(range(2000)), names(range(1000)), benchmark="synthetic"
+        "synthetic",
+        members,
+        labels,
+        tuple("0123"),
+        names(range(2000)),
+        names(range(1000)),
+        benchmark="synthetic",
     )
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 Integers = NDArray[np.integer[Any]]
 Names = NDArray[np.object_]
-Matrix = NDArray[np.float32] | sparse.csr_array
+Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 UNKNOWN = -1
 
 
@@ -34,6 +35,9 @@ class Hypergraph:
     marks: Integers | None = None  # [N]: the `Part` that a split column gives each node
     benchmark: str | None = None  # whose presets and protocol it trains under; None for a user's data
     added: sparse.csr_array | None = None  # the members that augmentation put in
+    is_copy: bool = False  # written by `augment`, and so not the benchmark that it trains like
+    id_column: str | None = None  # of the node table
+    label_column: str | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -47,19 +51,40 @@ class Hypergraph:
     def num_incidences(self) -> int:
         return self.members.nnz
 
+    def describe(self) -> str:
+        labels = f"{(self.labels != UNKNOWN).sum():,} labelled with {len(self.classes):,} classes"
+        if self.label_column:
+            labels += f" from column {self.label_column!r}"
+        return (
+            f"{self.name}: {self.num_nodes:,} nodes ({labels}), "
+            f"{self.num_edges:,} hyperedges, {self.num_incidences:,} memberships"
+        )
+
     def class_counts(self, labels: Integers | None = None) -> sparse.csr_array:
         """M × classes: how many members of each class a hyperedge has."""
         return self.members @ one_hot(self.labels if labels is None else labels, len(self.classes))
+
+    def with_classes(self, classes: Sequence[str]) -> Hypergraph:
+        """The same labels, numbered as in `classes`. Classes that it lacks follow at the end."""
+        position = {name: index for index, name in enumerate(classes)}
+        by_key = {class_key(name): index for name, index in position.items()}
+        merged, renumbered = list(classes), []
+        for name in self.classes:
+            if (index := position.get(name, by_key.get(class_key(name)))) is None:
+                index = len(merged)
+                merged.append(name)
+            renumbered.append(index)
+        return replace(self, labels=np.array([*renumbered, UNKNOWN])[self.labels], classes=tuple(merged))
 
     def fingerprint(self) -> str:
         """A digest of everything that a trained model depends on."""
         digest = hashlib.sha256(json.dumps([self.classes, self.node_ids.tolist()]).encode())
         for numbers in (self.members.indptr, self.members.indices, self.labels, self.marks):
             if numbers is not None:
-                digest.update(numbers.astype("<i8"))
+                digest.update(numbers.astype("<i8").tobytes())
         if self.features is not None:
             features = sparse.csr_array(self.features)
-            digest.update(np.concatenate([features.indptr, features.indices]).astype("<i8"))
+            digest.update(np.concatenate([features.indptr, features.indices]).astype("<i8").tobytes())
             digest.update(features.data.astype("<f4"))
         if self.table is not None:
             for name, column in self.table.items():
@@ -82,8 +107,15 @@ def membership_of_lists(hyperedges: Iterable[Iterable[int]], num_nodes: int) -> 
 def one_hot(labels: Integers, num_classes: int) -> sparse.csr_array:
     """N × classes, with an empty row for an unknown label."""
     known = np.flatnonzero(labels != UNKNOWN)
-    return sparse.csr_array((np.ones(len(known), np.int32), (known, labels[known])), (len(labels), num_classes))
+    return sparse.csr_array(
+        (np.ones(len(known), np.int32), (known, labels[known])), (len(labels), num_classes)
+    )
 
 
 def names(values: Iterable[object]) -> Names:
     return np.array([str(value) for value in values], dtype=object)
+
+
+def class_key(label: str) -> str:
+    """Labels with the same key are one class: they differ only in case, blanks or the Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())

@@ -20,7 +20,7 @@ def rows_to_predict(unlabelled: Mask, blank: Mask) -> Mask:
 
 
 def comes_with_the_label(filled: Mask, labelled: Mask, to_predict: Mask) -> bool:
-    """Filled on labelled rows and empty on nearly all others: it would lift the test score, and no prediction."""
+    """Filled on labelled rows and empty on nearly all others: it lifts the test score, and no prediction."""
     empty_others = int((~filled[to_predict]).sum())
     if empty_others < max(2, 0.9 * to_predict.sum()) or filled[labelled].mean() < 0.5:
         return False

@@ -34,11 +34,17 @@ def load(
             )
         graph = _named(lookup(source.data), progress)
     elif source.data and Path(source.data).exists():
-        from hypercli.data.readers.folders import read_path  # pandas takes longer to import than cora to measure
+        from hypercli.data.readers.folders import (
+            read_path,
+        )  # pandas takes longer to import than cora to measure
 
         graph = read_path(source, remembered)
     else:
-        hint = "Check the path." if Path(source.data).suffix or "/" in source.data else suggestion(source.data, datasets())
+        hint = (
+            "Check the path."
+            if Path(source.data).suffix or "/" in source.data
+            else suggestion(source.data, datasets())
+        )
         raise InputError(f"{source.data!r} is no dataset, file or folder. {hint}")
     return with_benchmark_features(graph, progress) if features else graph
 

@@ -21,7 +21,9 @@ def parse_numbers(words: pd.Series, rows: pd.Series, place: str) -> NDArray[np.f
     The whole column has one decimal mark. `rows` tells where each cell first stands, for messages.
     """
     bare = words.str.replace(_UNITS, "", regex=True).str.replace("−", "-")
-    bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
+    bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(
+        r"^([\d.,]+)-$", r"-\1", regex=True
+    )
     by_point, by_comma = bare.str.fullmatch(_POINT), bare.str.fullmatch(_COMMA)
     has_comma = bare.str.contains(",", regex=False)
     if by_comma.sum() > by_point.sum():

@@ -37,7 +37,9 @@ class Source:
         """The same source, from any working folder."""
         if self.is_named:
             return self
-        return replace(self, data=str(Path(self.data).resolve()), nodes=self.nodes and str(Path(self.nodes).resolve()))
+        return replace(
+            self, data=str(Path(self.data).resolve()), nodes=self.nodes and str(Path(self.nodes).resolve())
+        )
 
     def files(self) -> list[Path]:
         """The user's files that reading it may open."""

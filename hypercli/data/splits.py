@@ -1,15 +1,12 @@
 """Which labelled nodes train, validate and test."""
 
 import hashlib
-import logging
 from enum import IntEnum
 
 import numpy as np
 
 from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers, Names
 from hypercli.errors import InputError
-
-log = logging.getLogger(__name__)
 
 
 class Part(IntEnum):
@@ -29,7 +26,9 @@ def parse_shares(text: str) -> tuple[float, ...]:
     except ValueError:
         shares = ()
     if len(shares) != 3 or not all(share > 0 for share in shares) or abs(sum(shares) - 1) > 1e-6:
-        raise ValueError("expected train/validation/test percentages above 0 that sum to 100, such as 20/20/60")
+        raise ValueError(
+            "expected train/validation/test percentages above 0 that sum to 100, such as 20/20/60"
+        )
     return shares
 
 
@@ -44,7 +43,7 @@ def split_nodes(graph: Hypergraph, split: str, seed: int) -> Integers:
     if graph.benchmark:
         nodes = np.random.default_rng([seed, 0]).permutation(np.flatnonzero(labelled))
         ends = np.round(np.cumsum(list(shares.values())) * len(nodes)).astype(int)
-        parts = np.zeros(graph.num_nodes, np.int8)
+        parts: Integers = np.zeros(graph.num_nodes, np.int8)
         parts[nodes] = np.repeat(PARTS, np.diff(ends, prepend=0))
     else:
         parts = _split_user_data(graph, shares, seed)
@@ -55,6 +54,15 @@ def split_nodes(graph: Hypergraph, split: str, seed: int) -> Integers:
                 f"{part.name.lower()!r}. Label more nodes, or change the split."
             )
     return parts
+
+
+def labels_of(graph: Hypergraph, parts: Integers, *wanted: Part) -> Integers:
+    """The labels of the nodes in these parts, and UNKNOWN for every other node."""
+    return np.where(np.isin(parts, wanted), graph.labels, UNKNOWN)
+
+
+def describe_split(graph: Hypergraph, split: str) -> str:
+    return split if graph.marks is None else "column"
 
 
 def _split_user_data(graph: Hypergraph, shares: dict[Part, float], seed: int) -> Integers:
@@ -70,20 +78,18 @@ def _split_user_data(graph: Hypergraph, shares: dict[Part, float], seed: int) ->
     pool = np.flatnonzero(labelled & (parts == Part.NONE))
     if not len(pool):
         pool = np.flatnonzero(parts == Part.TRAIN)
-    parts[pool] = Part.TRAIN
-    if Part.TRAIN not in to_draw:
-        to_draw.append(Part.TRAIN)
+        to_draw = sorted({Part.TRAIN, *to_draw})
 
     # Ordered by a hash of the id, so that the order of the rows has no say.
     pool = pool[np.argsort(_hashes(graph.node_ids[pool]), kind="stable")]
-    for part in (Part.TEST, Part.VAL):
-        if part in to_draw:
-            if part == Part.VAL:
-                pool = np.random.default_rng([seed, 0]).permutation(pool)
-            drawn = _stratified(graph.labels[pool], shares[part] / sum(shares[other] for other in to_draw))
-            parts[pool[drawn]] = part
-            pool = pool[~drawn]
-            to_draw.remove(part)
+    while len(to_draw) > 1:
+        share = shares[to_draw[-1]] / sum(shares[part] for part in to_draw)
+        if (part := to_draw.pop()) != Part.TEST:
+            pool = np.random.default_rng([seed, 0]).permutation(pool)
+        drawn = _stratified(graph.labels[pool], share)
+        parts[pool[drawn]] = part
+        pool = pool[~drawn]
+    parts[pool] = to_draw[0]
     return parts
 
 

@@ -39,9 +39,9 @@ LEAKY_SLOPE = 0.2
 
 class BHyGNNConfig(Settings):
     layers: int = Field(2, ge=1, le=256)
-    hidden: int = Field(256, ge=1)
+    hidden: int = Field(256, ge=1, le=2**20)
     heads: int = Field(8, ge=1)
-    latent: int = Field(16, ge=1)
+    latent: int = Field(16, ge=1, le=2**20)
     dropout: float = Field(0.5, ge=0, lt=1)
     gate_rate: float = Field(0.3, gt=0, lt=1)  # λ
     alpha: float = Field(0.1, ge=0)
@@ -99,7 +99,9 @@ class VBANet(nn.Module):
         self.target = GaussianEncoder(config.hidden, config.latent)
         self.rate, self.beta, self.targets_are_nodes = config.gate_rate, config.beta, targets_are_nodes
 
-    def forward(self, sources: Tensor, targets: Tensor, incidence: Incidence) -> tuple[Tensor, Tensor | float]:
+    def forward(
+        self, sources: Tensor, targets: Tensor, incidence: Incidence
+    ) -> tuple[Tensor, Tensor | float]:
         (h_source, kl_source), (h_target, kl_target) = self.source(sources), self.target(targets)
         affinity = sddmm(incidence, h_target, h_source)
         logit = affinity + math.log(self.rate / (1 - self.rate))
@@ -173,7 +175,9 @@ class HalfStep(nn.Module):
         self.transformer = IncorporationTransformer(config)
         self.dropout = Dropout(config.dropout)
 
-    def forward(self, sources: Tensor, targets: Tensor, incidence: Incidence) -> tuple[Tensor, Tensor | float]:
+    def forward(
+        self, sources: Tensor, targets: Tensor, incidence: Incidence
+    ) -> tuple[Tensor, Tensor | float]:
         gates, loss = self.vba(sources, targets, incidence) if self.vba else (None, 0.0)
         return self.dropout(F.relu(self.transformer(sources, targets, incidence, gates))), loss
 
@@ -206,7 +210,9 @@ class BHyGNN(Model):
 
     @staticmethod
     def activations(config: BHyGNNConfig, nodes: int, edges: int, entries: int) -> float:
-        per_layer = (nodes + edges) * (9 * config.hidden + 14 * config.latent) + entries * (10 * config.heads + 14)
+        per_layer = (nodes + edges) * (9 * config.hidden + 14 * config.latent) + entries * (
+            10 * config.heads + 14
+        )
         return config.layers * per_layer + nodes * 8 * config.hidden + entries * 12 * config.heads
 
 

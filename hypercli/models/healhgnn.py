@@ -19,7 +19,7 @@ from hypercli.ops import Dropout, Incidence, spmm
 
 class HealHGNNConfig(Settings):
     layers: int = Field(3, ge=1, le=256)
-    hidden: int = Field(128, ge=1)
+    hidden: int = Field(128, ge=1, le=2**20)
     dropout: float = Field(0.35, ge=0, lt=1)
     tau: float = Field(0.5, gt=0)
     coupling: float = Field(1.0, ge=0)  # μ; 0 is the ablation without coupling
@@ -120,7 +120,9 @@ class HealHGNN(Model):
             for layer in range(config.layers)
         ]
         self.exchangers = nn.ModuleDict({side: Exchanger(config) for side in updated[0] if config.boundary})
-        self.layers = nn.ModuleList(nn.ModuleDict({side: Update(config) for side in sides}) for sides in updated)
+        self.layers = nn.ModuleList(
+            nn.ModuleDict({side: Update(config) for side in sides}) for sides in updated
+        )
         self.norms = nn.ModuleList(nn.LayerNorm(config.hidden) for _ in updated)
         self.output = nn.Linear(config.hidden, num_classes)
 

@@ -43,7 +43,9 @@ class Incidence:
         pairs = torch.unique(rows.long() * shape[1] + cols)
         rows, cols = pairs // max(shape[1], 1), pairs % max(shape[1], 1)
         by_col = cols.argsort(stable=True)
-        rank_by_col = torch.empty_like(by_col).scatter_(0, by_col, torch.arange(len(rows), device=rows.device))
+        rank_by_col = torch.empty_like(by_col).scatter_(
+            0, by_col, torch.arange(len(rows), device=rows.device)
+        )
 
         self.T = transpose = Incidence.__new__(Incidence)
         transpose.T, transpose.backend, transpose.backend_name = self, self.backend, self.backend_name
@@ -53,7 +55,9 @@ class Incidence:
     def _index(self, rows: Tensor, cols: Tensor, shape: tuple[int, int], in_transpose: Tensor) -> None:
         self.shape = shape
         self.rows, self.cols, self.position_in_transpose = rows.int(), cols.int(), in_transpose.int()
-        self.offsets = torch.searchsorted(rows, torch.arange(shape[0] + 1, device=rows.device), out_int32=True)
+        self.offsets = torch.searchsorted(
+            rows, torch.arange(shape[0] + 1, device=rows.device), out_int32=True
+        )
         self.degree = self.offsets.diff()
         self._derived: dict[Hashable, Any] = {}
 

@@ -127,7 +127,9 @@ def _reduce(incidence: Incidence, x: Tensor, weight: Tensor | None, maximum: boo
     out = x.new_empty(incidence.shape[0], width)
     for starts, lengths, slots, num_partials in incidence.derived(plan_passes):
         partials = x.new_empty(max(num_partials, 1), width, dtype=torch.float32)
-        constants = reduce_constants(width, 1 if weight is None else weight.shape[1], weight is not None, maximum)
+        constants = reduce_constants(
+            width, 1 if weight is None else weight.shape[1], weight is not None, maximum
+        )
         grid = triton.cdiv(len(slots), constants["PIECES"]), triton.cdiv(width, constants["COLUMNS"])
         reduce_kernel[grid](
             x, incidence.cols, weight, starts, lengths, slots, out, partials, len(slots), **constants

@@ -1,9 +1,11 @@
 """A model together with its inputs."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from hypercli.data.encoding import Blocks, Encoding
@@ -32,9 +34,17 @@ class Problem:
         self.graph, self.config, self.runtime = graph, config, runtime
         self._own = encoding.own_features(graph)
         self._structure = encoding.structure_features(graph)
-        self._H = self._incidence(graph.members).T
-        sparse = self._own.sparse
-        self._pattern = self._incidence(sparse) if sparse.shape[1] else None
+        self.own_width = self._own.width + (config.feature_dim or 0)
+        self.width = self.own_width + self._structure.shape[1]
+        self.sparse = self._own.sparse
+
+    @cached_property
+    def _H(self) -> Incidence:
+        return self._incidence(self.graph.members).T
+
+    @cached_property
+    def _pattern(self) -> Incidence | None:
+        return self._incidence(self.sparse) if self.sparse.shape[1] else None
 
     def own_features(self, seed: int) -> Blocks:
         config = self.config
@@ -49,8 +59,8 @@ class Problem:
         )
         return Inputs(Features(dense, self._pattern, values), self._H)
 
-    def _incidence(self, matrix: object) -> Incidence:
-        entries = matrix.tocoo()  # type: ignore[attr-defined]
+    def _incidence(self, matrix: csr_array) -> Incidence:
+        entries = matrix.tocoo()
         rows, cols = (torch.as_tensor(index, device=self.runtime.device) for index in entries.coords)
         return Incidence(rows, cols, entries.shape, self.runtime.backend)
 

@@ -40,7 +40,7 @@ class Config(Settings):
 def config_class(model: str) -> type[Config]:
     if model not in MODELS:
         raise InputError(f"Unknown model {model!r}. {suggestion(model, MODELS)}")
-    return create_model(f"{model}_config", __base__=(MODELS[model].Config, Config))  # type: ignore[return-value]
+    return create_model(f"{model}_config", __base__=(MODELS[model].Config, Config))  # type: ignore[arg-type]
 
 
 def build_config(model: str, layers: Mapping[str, Mapping[str, Any]]) -> Config:
@@ -50,9 +50,13 @@ def build_config(model: str, layers: Mapping[str, Mapping[str, Any]]) -> Config:
     for where, layer in layers.items():
         for key, value in layer.items():
             if key not in schema.model_fields:
-                raise InputError(f"{where}: {model} has no setting {key!r}. {suggestion(str(key), schema.model_fields)}")
+                raise InputError(
+                    f"{where}: {model} has no setting {key!r}. {suggestion(str(key), schema.model_fields)}"
+                )
             if key == "model" and value != model:
-                raise InputError(f"{where} is for the model {value!r}, not {model!r}. Train that model instead.")
+                raise InputError(
+                    f"{where} is for the model {value!r}, not {model!r}. Train that model instead."
+                )
             if isinstance(value, bool) and schema.model_fields[key].annotation is not bool:
                 raise InputError(f"{where}: {key} takes a value, not {str(value).lower()}.")
             values[key], origin[key] = value, where

@@ -39,7 +39,9 @@ def choose_runtime(device: str = "auto", backend: str = "auto", cuda_graph: bool
         device = "cuda" if torch.cuda.is_available() else "cpu"
     available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if device not in available and not (device == "cuda" and torch.cuda.is_available()):
-        raise InputError(f"There is no device {device!r} here. Use --device with one of: {', '.join(available)}.")
+        raise InputError(
+            f"There is no device {device!r} here. Use --device with one of: {', '.join(available)}."
+        )
     chosen = torch.device(device)
     if chosen.type == "cuda" and chosen.index is not None:
         torch.cuda.set_device(chosen)  # Triton and graph capture act on the current device

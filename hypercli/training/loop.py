@@ -46,7 +46,13 @@ class Steps:
     """
 
     def __init__(
-        self, model: Classifier, inputs: Inputs, train: Integers, val: Integers, config: Config, runtime: Runtime
+        self,
+        model: Classifier,
+        inputs: Inputs,
+        train: Integers,
+        val: Integers,
+        config: Config,
+        runtime: Runtime,
     ):
         self.model, self.inputs, self.config, self.runtime = model, inputs, config, runtime
         self.train_labels = inputs.labels(train)
@@ -55,7 +61,10 @@ class Steps:
         if model.known_labels:
             model.known_labels.calibrate(self.train_labels, inputs.H)
         self.optimizer = torch.optim.Adam(
-            _parameter_groups(model, config.weight_decay), config.lr, fused=True, capturable=runtime.cuda_graph
+            _parameter_groups(model, config.weight_decay),
+            config.lr,
+            fused=True,
+            capturable=runtime.cuda_graph,
         )
 
     def train(self) -> Tensor:

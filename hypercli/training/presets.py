@@ -21,7 +21,10 @@ DEFAULT_NOISE = 1.0
 
 
 def resolve_config(
-    model: str, graph: Hypergraph, preset: str | Path | None = None, overrides: Mapping[str, Any] | None = None
+    model: str,
+    graph: Hypergraph,
+    preset: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
 ) -> Config:
     """A preset file changes only the keys that it names, in the preset that would apply without it."""
     config_class(model)
@@ -40,7 +43,9 @@ def resolve_config(
             if not Path(preset).is_file():
                 raise InputError(f"{str(preset)!r} is no preset or file. {suggestion(str(preset), names)}")
             files.append(Path(preset))
-    layers = {str(file): read_preset(file) for file in files} | {"Option": dict(overrides or {})}
+    if graph.marks is not None and "split" in (overrides or {}):
+        raise InputError(f"{graph.name} has a split column. Leave out --split, or add --ignore-column split.")
+    layers = {str(file): read_preset(file) for file in files} | {"The options": dict(overrides or {})}
     return _with_protocol(build_config(model, layers), graph)
 
 
@@ -53,7 +58,7 @@ def read_preset(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path} is no preset. Write one `key: value` per line.")
     seen = set()
-    for key, _ in yaml.compose(text, yaml.SafeLoader).value:
+    for key, _ in getattr(yaml.compose(text, yaml.SafeLoader), "value", ()):
         if key.value in seen:
             raise InputError(f"{path}, line {key.start_mark.line + 1}: {key.value!r} is set twice. Keep one.")
         seen.add(key.value)
@@ -68,9 +73,13 @@ def _shipped(model: str, preset: str, graph: Hypergraph) -> Path | None:
 def _with_protocol(config: Config, graph: Hypergraph) -> Config:
     if has_noisy_features(graph.benchmark):
         noise = DEFAULT_NOISE if config.noise is None else config.noise
-        return config.model_copy(update={"noise": noise, "feature_dim": config.feature_dim or len(graph.classes)})
+        return config.model_copy(
+            update={"noise": noise, "feature_dim": config.feature_dim or len(graph.classes)}
+        )
     if config.noise is not None or config.feature_dim is not None:
-        why = "has real features" if graph.benchmark else "is your own data, whose test labels they would leak"
+        why = (
+            "has real features" if graph.benchmark else "is your own data, whose test labels they would leak"
+        )
         raise InputError(
             f"--noise and feature_dim make features from the labels, and {graph.name} {why}. "
             "Leave them out, in a preset file too."

@@ -62,7 +62,8 @@ def _read_content(folder: Path) -> Hypergraph:
         if pair := line.split():
             if len(pair) != 2 or pair[0] not in position:
                 raise InputError(
-                    f"{edges_file}, line {number}: expected a node id of {content_file.name} and a hyperedge id."
+                    f"{edges_file}, line {number}: expected a node id of {content_file.name} "
+                    "and a hyperedge id."
                 )
             hyperedges.setdefault(pair[1], []).append(position[pair[0]])
     members = membership_of_lists(hyperedges.values(), len(position))
@@ -77,9 +78,13 @@ def _read_flags(folder: Path) -> Hypergraph:
         labels, classes = _classes(_first_flag(np.loadtxt(labels_file, ndmin=2)).tolist())
     matrix = read_sparse(edges_file)
     if matrix.shape[1] != len(labels):
-        raise InputError(f"{edges_file} has {matrix.shape[1]} nodes, but {labels_file} has {len(labels)} rows.")
+        raise InputError(
+            f"{edges_file} has {matrix.shape[1]} nodes, but {labels_file} has {len(labels)} rows."
+        )
     members = membership(*matrix.nonzero(), matrix.shape)  # type: ignore[call-arg]
-    return Hypergraph(folder.name, members, labels, classes, names(range(len(labels))), names(range(matrix.shape[0])))
+    return Hypergraph(
+        folder.name, members, labels, classes, names(range(len(labels))), names(range(matrix.shape[0]))
+    )
 
 
 def _read_features(path: Path) -> Matrix:
@@ -112,7 +117,9 @@ def checked_features(path: Path, x: Any) -> Matrix:
 
 def with_features(graph: Hypergraph, path: Path, x: Matrix) -> Hypergraph:
     if x.shape[0] != graph.num_nodes:
-        raise InputError(f"{path} has {x.shape[0]:,} rows for {graph.num_nodes:,} nodes. Give each node one row.")
+        raise InputError(
+            f"{path} has {x.shape[0]:,} rows for {graph.num_nodes:,} nodes. Give each node one row."
+        )
     return replace(graph, features=x)
 
 
@@ -149,7 +156,7 @@ def _integer_rows(path: Path) -> list[list[int]]:
 
 
 def _first_flag(flags: np.ndarray) -> np.ndarray:
-    return np.where(flags.any(1), flags.argmax(1), None)  # type: ignore[call-overload]
+    return np.where(flags.any(1), flags.argmax(1), np.array(None))
 
 
 def _classes(values: Iterable[object]) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -170,5 +177,7 @@ def _numbered(
                 f"{path}, hyperedge {key}: a member lies outside {ids.start} to {ids.stop - 1}, "
                 "the nodes that the label file describes."
             )
-    members = membership_of_lists(([node - first_id for node in nodes] for nodes in hyperedges.values()), len(ids))
+    members = membership_of_lists(
+        ([node - first_id for node in nodes] for nodes in hyperedges.values()), len(ids)
+    )
     return Hypergraph(path.parent.name, members, labels, classes, names(ids), names(hyperedges))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 
@@ -28,3 +29,30 @@ def column_named(name: str, columns: Iterable[str]) -> str | None:
 
 def column_key(name: str) -> str:
     return "".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+def with_vectors_spread(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of numbers and text: a column of equally long number lists becomes a column per place."""
+    columns = {}
+    for name, column in table.items():
+        if pd.api.types.is_numeric_dtype(column):
+            columns[name] = column
+        elif (vectors := _vectors(column.dropna())) is not None:
+            columns |= {f"{name}[{place}]": values for place, values in vectors.items()}
+        else:
+            columns[name] = as_text(column)
+    return pd.DataFrame(columns, table.index)
+
+
+def _vectors(cells: pd.Series) -> pd.DataFrame | None:
+    if not len(cells) or not pd.api.types.is_list_like(cells.iloc[0]):
+        return None
+    try:
+        values = np.array(cells.tolist())
+    except ValueError:  # of unequal length
+        return None
+    return (
+        pd.DataFrame(values, cells.index)
+        if values.ndim == 2 and values.size and values.dtype.kind in "iuf"
+        else None
+    )

@@ -9,7 +9,7 @@ from hypercli.errors import HyperError, InputError
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str, remedy: str = "Check its format, or export it again.") -> Iterator[None]:
     """Turn whatever a parser raises on a bad file into an error that names the file."""
     try:
         yield
@@ -24,8 +24,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
             "or give it the suffix of its real format."
         ) from error
     except Exception as error:  # parsers of binary formats raise errors of every type on damaged input
-        reason = str(error).strip().rstrip(".")[:300] or type(error).__name__
-        raise InputError(f"{path} cannot be read as {kind}: {reason}. Check its format, or export it again.") from error
+        reason = " ".join(str(error).split()).rstrip(".")[:300] or type(error).__name__
+        raise InputError(f"{path} cannot be read as {kind}: {reason}. {remedy}") from error
 
 
 def read_text(path: Path) -> str:
@@ -34,5 +34,7 @@ def read_text(path: Path) -> str:
         text = path.read_text(encoding="utf-8-sig")
     if control := re.search("\0", text):
         line = text.count("\n", 0, control.start()) + 1
-        raise InputError(f"{path}, line {line}: binary data or UTF-16, not UTF-8 text. Save the file as UTF-8.")
+        raise InputError(
+            f"{path}, line {line}: binary data or UTF-16, not UTF-8 text. Save the file as UTF-8."
+        )
     return text

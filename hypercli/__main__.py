@@ -1,0 +1,3 @@
+from hypercli.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The commands: parse, call, print. Nothing else imports typer or rich."""

@@ -1,0 +1,78 @@
+"""The `hyper` program, and its exit statuses."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from hypercli import __version__
+from hypercli.cli import augment, evaluate, fetch, homophily, output, predict, train
+from hypercli.errors import HyperError, StorageError, TrainingError
+
+INTERRUPTED = 130
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("fetch")(fetch.command)
+app.command("homophily")(homophily.command)
+app.command("augment")(augment.command)
+app.command("train")(train.command)
+app.command("eval")(evaluate.command)
+app.command("predict")(predict.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hyper {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Classify the nodes of a hypergraph, above all a heterophilic one."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit status."""
+    output.start()
+    status, message = 0, None
+    try:
+        app(arguments, prog_name="hyper")
+    except SystemExit as stop:
+        status = int(stop.code or 0)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except HyperError as error:
+        status, message = error.exit_status, str(error)
+    except MemoryError:
+        status, message = TrainingError.exit_status, "Out of memory. Use smaller data, or a larger machine."
+    except OSError as error:
+        status, message = (
+            StorageError.exit_status,
+            f"{error}. Check the path, its permissions and the free space.",
+        )
+    if message:
+        logging.getLogger("hypercli").error(message)
+    if status and "--json" in arguments:
+        fallback = "Interrupted." if status == INTERRUPTED else "Bad usage; standard error has the details."
+        output.print_json_once({"error": message or fallback, "exit_status": status})
+    return status
+
+
+def main() -> NoReturn:
+    # Page faults on fresh activations otherwise take a large part of a CPU training step.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
+    sys.exit(run(sys.argv[1:]))

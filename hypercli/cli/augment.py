@@ -1,0 +1,39 @@
+"""hyper augment"""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hypercli.cli.options import DATA_HELP, Json, with_column_options
+from hypercli.cli.output import number, print_json_once, say
+from hypercli.cli.progress import Bar
+from hypercli.data.source import Source
+
+
+@with_column_options
+def command(
+    columns: Source,
+    data: Annotated[str, Argument(metavar="DATA", help=DATA_HELP)],
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new folder, or FILE.json for HIF.")],
+    ratio: Annotated[float, Option(help="New members per present member.")] = 1.0,
+    seed: Annotated[int, Option(help="Draws the new members.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Write a heterophilic copy: each hyperedge gains members of other classes.
+
+    Example: hyper augment cora --out cora-mixed
+    """
+    from hypercli.analysis.augment import augment
+
+    with Bar() as bar:
+        result = augment(
+            replace(columns, data=data), out, ratio=ratio, seed=seed, download_progress=bar.download
+        )
+    if as_json:
+        print_json_once(asdict(result))
+        return
+    say(f"Added {result.added_members:,} members to {result.source} and wrote {result.out}")
+    before, after = number(result.edge_homophily_before, 3), number(result.edge_homophily_after, 3)
+    say(f"h(e) was {before} and is now {after}")

@@ -1,0 +1,41 @@
+"""hyper eval"""
+
+from hypercli.cli.options import (
+    Backend,
+    Device,
+    Json,
+    MinAccuracy,
+    OtherData,
+    Run,
+    other_source,
+    with_column_options,
+)
+from hypercli.cli.progress import Bar
+from hypercli.cli.summary import print_report, require_accuracy
+from hypercli.data.source import Source
+
+
+@with_column_options
+def command(
+    columns: Source,
+    run: Run,
+    data: OtherData = None,
+    min_accuracy: MinAccuracy = None,
+    device: Device = "auto",
+    backend: Backend = "auto",
+    as_json: Json = False,
+) -> None:
+    """Score a saved run on its test nodes, per class too.
+
+    With --data, score the labelled nodes that the run neither trained nor validated on.
+
+    Example: hyper eval runs/house --min-accuracy 80
+    """
+    from hypercli.training.evaluate import evaluate
+
+    with Bar() as bar:
+        report = evaluate(
+            run, other_source(data, columns), device=device, backend=backend, download_progress=bar.download
+        )
+    print_report(report, as_json, per_class=True)
+    require_accuracy(report, min_accuracy)

@@ -1,0 +1,53 @@
+"""hyper fetch"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hypercli.cli.options import Json
+from hypercli.cli.output import print_json_once, print_table, say
+from hypercli.cli.progress import Bar
+from hypercli.data import cache
+from hypercli.data.registry import datasets
+from hypercli.errors import InputError, StorageError
+
+
+def command(
+    names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="With none, list all.")] = None,
+    every: Annotated[bool, Option("--all", help="Every dataset.")] = False,
+    verify: Annotated[bool, Option("--verify", help="Only check; exit with 3 on damage.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Delete from the cache.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Fill, check or empty the dataset cache.
+
+    Example: hyper fetch house cora
+    """
+    if verify and remove:
+        raise InputError("--verify and --remove exclude each other. Use one.")
+    if remove and not (names or every):
+        raise InputError("Name the datasets to remove, or add --all.")
+    wanted = [*(names or []), *(name for name in datasets() if every and name not in (names or []))]
+    if remove:
+        entries = cache.remove(wanted)
+    elif verify or not wanted:
+        entries = cache.inspect(wanted or None)
+    else:
+        with Bar() as bar:
+            entries = cache.fetch(wanted, bar.download)
+
+    if as_json:
+        print_json_once({"cache": str(cache.cache_root()), "datasets": [asdict(entry) for entry in entries]})
+    else:
+        say(f"Cache: {cache.cache_root()}")
+        rows = ((entry.name, entry.status, entry.about, f"{entry.bytes / 1e6:.1f}") for entry in entries)
+        print_table(["dataset", "status", "about", "MB"], rows, text_columns=3)
+    errors = dict.fromkeys(entry.error for entry in entries if entry.error)
+    if verify and names:
+        lacking = [
+            entry.name for entry in entries if entry.status in ("missing", "partial") and entry.name in names
+        ]
+        errors |= dict.fromkeys(f"{name} is not fully cached. Run `hyper fetch {name}`." for name in lacking)
+    if errors and (wanted or verify):
+        raise StorageError(" ".join(errors))

@@ -1,0 +1,93 @@
+"""hyper homophily"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from hypercli.analysis.homophily import homophily
+from hypercli.cli.options import DATA_HELP, Json, with_column_options
+from hypercli.cli.output import number, print_json_once, print_table, say
+from hypercli.cli.progress import Bar
+from hypercli.data.loading import load
+from hypercli.data.source import Source
+from hypercli.errors import InputError
+
+MEASURES = {
+    "edge_homophily": "h(e)",
+    "node_homophily": "h(v)",
+    "node_homophily_with_self": "h(v), counting the node itself",
+}
+log = logging.getLogger(__name__)
+
+
+@with_column_options
+def command(
+    columns: Source,
+    data: Annotated[list[str], Argument(metavar="DATA...", help=DATA_HELP)],
+    per_node: Annotated[Path | None, Option(metavar="FILE", help="Export each node's h(v).")] = None,
+    per_edge: Annotated[Path | None, Option(metavar="FILE", help="Export each hyperedge's h(e).")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how much groups mix classes, beside what shuffled labels would give.
+
+    Example: hyper homophily cora senate
+    """
+    sources = [replace(columns, data=name) for name in data]
+    if per_node or per_edge:
+        from hypercli.data import export
+
+        if len(sources) > 1:
+            raise InputError("--per-node and --per-edge export one dataset. Run the command once for each.")
+        export.check_outputs([per_node, per_edge], sources[0].files())
+    with Bar() as bar:
+        results = [homophily(load(source, features=False, progress=bar.download)) for source in sources]
+    for graph in (result.graph for result in results if not result.graph.benchmark):
+        log.info(f"Read {graph.describe()}.")
+        if not graph.classes:
+            log.warning(
+                f"{graph.name} has no labels, so homophily is undefined. Use --nodes and --label-column."
+            )
+    if per_node or per_edge:
+        tables = {per_node: results[0].node_table, per_edge: results[0].edge_table}
+        export.write_tables({path: table() for path, table in tables.items() if path})
+
+    summaries = [result.summary() for result in results]
+    if as_json:
+        print_json_once({"datasets": summaries})
+        return
+    for index, summary in enumerate(summaries):
+        if index:
+            say()
+        _print(summary)
+
+
+def _print(summary: dict[str, Any]) -> None:
+    say(
+        "{dataset}: {nodes:,} nodes, {hyperedges:,} hyperedges, {incidences:,} incidences, "
+        "{classes:,} classes; {nodes_without_neighbour:,} without a neighbour".format_map(summary)
+    )
+    print_table(
+        ["measure", "value", "shuffled"],
+        (
+            (name, number(summary[key], 3), number(summary["shuffled"][key], 3))
+            for key, name in MEASURES.items()
+        ),
+    )
+    if summary["per_class"]:
+        print_table(
+            ["class", "nodes", "h(v)", "shuffled", "hyperedges led", "their h(e)"],
+            (
+                (
+                    row["class"],
+                    f"{row['nodes']:,}",
+                    number(row["node_homophily"], 3),
+                    number(row["shuffled_node_homophily"], 3),
+                    f"{row['hyperedges_led']:,}",
+                    number(row["edge_homophily"], 3),
+                )
+                for row in summary["per_class"]
+            ),
+        )

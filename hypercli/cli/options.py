@@ -1,0 +1,80 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from hypercli.data.source import Source
+from hypercli.errors import InputError
+
+DATA_HELP = "A dataset's name, a file or a folder."
+
+
+def _percentage(value: float | None) -> float | None:
+    if value is not None and not (math.isfinite(value) and 0 <= value <= 100):
+        raise BadParameter("give a percentage from 0 to 100.")
+    return value
+
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+Backend = Annotated[str, Option(metavar="NAME", help="auto, triton, torch or scatter.")]
+MinAccuracy = Annotated[
+    float | None,
+    Option(metavar="PERCENT", callback=_percentage, help="Exit with 1 if the mean test accuracy is lower."),
+]
+Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `hyper train` saved.")]
+OtherData = Annotated[
+    str | None, Option("--data", metavar="DATA", help=f"{DATA_HELP} Default: the run's own.")
+]
+
+
+def _columns(
+    nodes: Annotated[
+        str | None, Option(metavar="FILE", help="The node table: ids, labels, features.")
+    ] = None,
+    id_column: Annotated[
+        str | None, Option(metavar="NAME", help="In the node table. Default: the first.")
+    ] = None,
+    label_column: Annotated[
+        str | None, Option(metavar="NAME", help="In the node table. Default: label.")
+    ] = None,
+    ignore_column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Drop a column of the node table. Repeatable.")
+    ] = None,
+    member_column: Annotated[
+        str | None, Option(metavar="NAME", help="In a membership table. Default: named like the id column.")
+    ] = None,
+    group_column: Annotated[
+        str | None, Option(metavar="NAME", help="In a membership table. Default: the other column.")
+    ] = None,
+) -> Source:
+    return Source("", nodes, id_column, label_column, member_column, group_column, tuple(ignore_column or ()))
+
+
+def with_column_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `columns: Source` parameter with the options that make it up."""
+    shared = inspect.signature(_columns).parameters
+    own = [
+        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "columns"
+    ]
+
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> None:
+        command(columns=_columns(**{name: values.pop(name) for name in shared}), **values)
+
+    wrapper.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared.values())}
+    return wrapper
+
+
+def other_source(data: str | None, columns: Source) -> Source | None:
+    if data is None and columns.has_options:
+        raise InputError("--nodes and the column options describe other data. Name it with --data.")
+    return None if data is None else replace(columns, data=data)

@@ -1,0 +1,68 @@
+"""Results go to standard output; everything else goes to standard error."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# Control characters would let a label move the cursor or recolour the terminal; the rest reorder text.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LEVELS = {logging.WARNING: ("Warning: ", "yellow"), logging.ERROR: ("Error: ", "bold red")}
+_json_printed = False
+
+stdout = Console(markup=False, emoji=False, highlight=False)
+stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stderr.print(
+            Text.assemble(_LEVELS.get(record.levelno, ""), plain(record.getMessage())), soft_wrap=True
+        )
+
+
+def start() -> None:
+    global _json_printed
+    _json_printed = False
+    logger = logging.getLogger("hypercli")
+    logger.handlers = [_Messages()]
+    logger.setLevel(logging.INFO)
+
+
+def plain(text: object) -> str:
+    """Text that a terminal shows and does not obey, in characters that the terminal has."""
+    safe = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    return safe.encode(stdout.encoding, "backslashreplace").decode(stdout.encoding)
+
+
+def print_json_once(value: dict[str, Any]) -> None:
+    """A command prints one object: its result or, failing that, its error."""
+    global _json_printed
+    if not _json_printed:
+        _json_printed = True
+        sys.stdout.write(json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def say(line: str = "") -> None:
+    stdout.print(plain(line), soft_wrap=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        table.add_column(name, justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(plain(cell) for cell in row))
+    say()
+    stdout.print(table)
+
+
+def number(value: float | None, digits: int) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"

@@ -1,0 +1,67 @@
+"""Progress on standard error: a bar on a terminal, an occasional line in a log."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from typing import TYPE_CHECKING, Self
+
+from hypercli.cli.output import stderr
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from hypercli.training.config import Config
+    from hypercli.training.loop import Check
+
+SECONDS_BETWEEN_LINES = 20
+log = logging.getLogger(__name__)
+
+
+class Bar:
+    """One task at a time. Nothing is drawn, or imported for drawing, until there is progress to show."""
+
+    def __init__(self) -> None:
+        self._progress: Progress | None = None
+        self._title = ""
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._progress:
+            self._progress.stop()
+
+    def download(self, file: str, done: int, total: int | None) -> None:
+        self._show(file, done, total, f"{done / 1e6:.1f} MB")
+
+    def training(self, config: Config, seed: int, check: Check) -> None:
+        title = f"run {seed - config.seed + 1}/{config.runs}"
+        detail = f"epoch {check.epoch}/{config.epochs}  loss {check.loss:.3f}  val {check.val_accuracy:.1f}%"
+        self._show(title, check.epoch, config.epochs, detail)
+
+    def _show(self, title: str, done: int, total: int | None, detail: str) -> None:
+        if not sys.stderr.isatty():
+            if time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+                self._last_line = time.monotonic()
+                log.info(f"{title}  {detail}")
+            return
+        if self._progress is None:
+            from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+            columns = (
+                "{task.description}",
+                BarColumn(None),
+                "{task.fields[detail]}",
+                TimeRemainingColumn(),
+                "left",
+            )
+            self._progress = Progress(*columns, console=stderr, transient=True, refresh_per_second=4)
+            self._progress.start()
+        if title != self._title:
+            for task in self._progress.task_ids:
+                self._progress.remove_task(task)
+            self._title, self._task = title, self._progress.add_task(title, total=total, detail="")
+        self._progress.update(self._task, completed=done, detail=detail)

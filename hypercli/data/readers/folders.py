@@ -1,0 +1,107 @@
+"""Choose the reader for a user's file or folder."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from hypercli.data import copies
+from hypercli.data.hypergraph import Hypergraph
+from hypercli.data.readers import hif
+from hypercli.data.readers.benchmarks import LAYOUTS, with_features
+from hypercli.data.readers.joining import join
+from hypercli.data.readers.memberships import read_lines, read_membership_table
+from hypercli.data.readers.node_table import node_table, read_node_table
+from hypercli.data.readers.options import ColumnOptions
+from hypercli.data.readers.tables import TABLE_SUFFIXES
+from hypercli.data.source import Source
+from hypercli.errors import InputError, quoted
+
+HYPERGRAPH_SUFFIXES = (".txt", ".json", *TABLE_SUFFIXES)
+log = logging.getLogger(__name__)
+
+
+def read_path(source: Source, remembered: Source | None) -> Hypergraph:
+    path, options = Path(source.data), ColumnOptions(source, remembered)
+    nodes_file = Path(source.nodes) if source.nodes else None
+    if not path.is_dir():
+        if nodes_file is None and remembered and remembered.nodes and path.suffix.lower() != ".json":
+            log.info(f"No --nodes given, so using the run's node table {remembered.nodes}.")
+            nodes_file = Path(remembered.nodes)
+        return _read_files(path.name, path, nodes_file, options)
+
+    name = path.resolve().name
+    if edges_file := _file_named(path, "hyperedges", HYPERGRAPH_SUFFIXES):
+        graph = _read_files(
+            name, edges_file, nodes_file or _file_named(path, "nodes", TABLE_SUFFIXES), options
+        )
+        return copies.restore_folder(graph, path, options)
+    for layout in LAYOUTS.values():
+        if any(path.glob(layout.marker)):
+            if source.has_options:
+                raise InputError(
+                    f"{path} holds a benchmark's upstream files, which take no --nodes or column options."
+                )
+            graph = replace(layout.read(path), name=name)
+            if layout.features_file and (features_file := path / layout.features_file).exists():
+                return with_features(graph, features_file, layout.read_features(features_file))
+            return graph
+    raise InputError(
+        f"{path} holds no hypergraph. It needs a file 'hyperedges' ({', '.join(HYPERGRAPH_SUFFIXES)}) "
+        "and a table 'nodes', or a benchmark's upstream files."
+    )
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The files in a data folder that a reader may open or be confused by."""
+    patterns = [
+        "hyperedges*",
+        "nodes.*",
+        "node-*.txt",
+        "label*",
+        "features.*",
+        "*.pickle",
+        "*.content",
+        "*.edges",
+    ]
+    patterns += [copies.RECORD_FILE, copies.ADDED_FILE]
+    return [file for file in folder.iterdir() if any(map(Path(file.name.lower()).match, patterns))]
+
+
+def _read_files(name: str, edges_file: Path, nodes_file: Path | None, options: ColumnOptions) -> Hypergraph:
+    suffix = edges_file.suffix.lower()
+    if suffix not in HYPERGRAPH_SUFFIXES:
+        raise InputError(
+            f"{edges_file} is no kind of hypergraph file. "
+            f"Save it as one of {', '.join(HYPERGRAPH_SUFFIXES)}; "
+            "for a benchmark's upstream files, name their folder."
+        )
+    if suffix not in TABLE_SUFFIXES and (options.given.member_column or options.given.group_column):
+        raise InputError(f"{edges_file} has no columns. Leave out --member-column and --group-column.")
+    nodes = read_node_table(nodes_file, options) if nodes_file else None
+    if suffix == ".json":
+        document = hif.read_hif(edges_file)
+        nodes = nodes or node_table(document.attributes, hif.ID_COLUMN, options)
+        return copies.restore_hif(
+            join(name, str(edges_file), document.memberships, nodes), edges_file, document.metadata, options
+        )
+    if nodes is None and (
+        options.given.id_column or options.given.label_column or options.given.ignore_columns
+    ):
+        raise InputError(f"The column options need a node table for {edges_file}. Name it with --nodes.")
+    memberships = (
+        read_lines(edges_file) if suffix == ".txt" else read_membership_table(edges_file, options, nodes)
+    )
+    return join(name, str(edges_file), memberships, nodes)
+
+
+def _file_named(folder: Path, stem: str, suffixes: tuple[str, ...]) -> Path | None:
+    found = sorted(
+        file
+        for file in folder.iterdir()
+        if file.name.lower().partition(".")[0] == stem and file.suffix.lower() in suffixes
+    )
+    if len(found) > 1:
+        raise InputError(
+            f"{folder} holds {quoted(file.name for file in found)}. Keep one, or name the file itself."
+        )
+    return found[0] if found else None

@@ -1,0 +1,125 @@
+"""Who belongs to which group, from a text file or a membership table."""
+
+import logging
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hypercli.data.hypergraph import Integers
+from hypercli.data.readers.cells import as_text, column_key, column_named
+from hypercli.data.readers.node_table import NodeTable
+from hypercli.data.readers.options import ColumnOptions
+from hypercli.data.readers.reading import read_text
+from hypercli.data.readers.tables import is_row_counter, read_table
+from hypercli.errors import InputError, quoted
+
+_PAIR_NAMES = (("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v"), ("node1", "node2"))
+_GROUP_NAME = r"(hyperedge|edge|group|order|basket|trip|transaction|invoice)(id|no|number)?"
+log = logging.getLogger(__name__)
+
+
+class Memberships(NamedTuple):
+    edges: Integers  # per membership, an index into edge_ids
+    edge_ids: pd.Index
+    members: pd.Series  # per membership, the node's id
+
+
+def read_lines(path: Path) -> Memberships:
+    """A hyperedge per line, with commas between members or, in a file with no comma, blanks."""
+    lines = pa.array(read_text(path).split("\n"), pa.large_string())
+    lines = pc.if_else(pc.starts_with(lines, "# "), "", lines)
+    has_commas = pc.any(pc.match_substring(lines, ",")).as_py()
+    cells = pc.split_pattern(lines, ",") if has_commas else pc.utf8_split_whitespace(lines)
+    members = as_text(cells.flatten().to_pandas()).str.replace(r'^"(.*)"$', r"\1", regex=True)
+    present = (members != "").to_numpy()
+    line_numbers, edges = np.unique(
+        pc.list_parent_indices(cells).to_numpy()[present] + 1, return_inverse=True
+    )
+    return Memberships(edges, pd.Index(line_numbers).astype("str"), members[present])
+
+
+def read_membership_table(path: Path, options: ColumnOptions, nodes: NodeTable | None) -> Memberships:
+    expected = [*options.names("member", "group"), *([nodes.id_column] if nodes else []), "source"]
+    table = read_table(path, expected)
+    if table.shape[1] > 2 and is_row_counter(table.iloc[:, 0]):
+        table = table.iloc[:, 1:]
+    if table.shape[1] < 2:
+        raise InputError(
+            f"{path} has only the column {quoted(table.columns)}. A membership table needs one for the group "
+            "and one for the member; for a hyperedge per line, use the suffix .txt."
+        )
+    if nodes and nodes.id_column not in table.columns and table.columns.isin(nodes.ids).any():
+        raise InputError(f"{path} starts with node ids where its header belongs. Add a row of column names.")
+    member, group = options.column("member", table), options.column("group", table)
+    if pair := None if member or group else _pair_columns(table, nodes):
+        log.info(
+            f"{path}: {pair[0]!r} and {pair[1]!r} both hold node ids, so each row is a hyperedge of two."
+        )
+        left, right = _filled(table, *pair)
+        edges = np.tile(np.arange(len(left)), 2)
+        return Memberships(edges, left.index.astype("str"), pd.concat([left, right], ignore_index=True))
+
+    member = member or (column_named(nodes.id_column, table.columns) if nodes else None)
+    if member is None and group and table.shape[1] == 2:
+        member = table.columns.drop(group)[0]
+    if member is None:
+        like = (
+            f"none is named like the id column {nodes.id_column!r} of {nodes.file}"
+            if nodes
+            else "no --nodes table says"
+        )
+        raise InputError(
+            f"{path}: which of {quoted(table.columns)} holds the members? {like[0].upper()}{like[1:]}. "
+            "Name it with --member-column."
+        )
+    others = table.columns.drop(member)
+    if group == member or (group is None and len(others) > 1):
+        raise InputError(f"{path}: which of {quoted(others)} holds the groups? Name it with --group-column.")
+    groups, members = _filled(table, group or others[0], member)
+    edges, edge_ids = pd.factorize(groups)
+    return Memberships(edges, edge_ids, members)
+
+
+def _pair_columns(table: pd.DataFrame, nodes: NodeTable | None) -> tuple[str, str] | None:
+    def share_of_ids(column: str) -> float:
+        assert nodes is not None
+        return float(pd.Index(as_text(table[column]).head(10_000).unique()).isin(nodes.ids).mean())
+
+    for names in _PAIR_NAMES:
+        left, right = (column_named(name, table.columns) for name in names)
+        if left and right and (nodes is None or table.empty or (share_of_ids(left) and share_of_ids(right))):
+            return left, right
+    if nodes is None or table.shape[1] != 2 or table.empty:
+        return None
+    left, right = table.columns
+    if any(re.fullmatch(_GROUP_NAME, column_key(name)) for name in table.columns):
+        return None
+    # Numbered groups share their numbers with numbered nodes by chance.
+    if column_named(nodes.id_column, table.columns) and nodes.ids[:1000].str.isdigit().all():
+        return None
+    return (left, right) if min(share_of_ids(left), share_of_ids(right)) >= 0.9 else None
+
+
+def _filled(table: pd.DataFrame, first: str, second: str) -> tuple[pd.Series, pd.Series]:
+    """The two columns in use. A row without a member is skipped; one without a group is refused."""
+    file = table.attrs["file"]
+    if unused := [name for name in table.columns if name not in (first, second)]:
+        log.warning(f"{file}: ignored the columns {quoted(unused)}. Memberships have no weight or direction.")
+    left, right = as_text(table[first]), as_text(table[second])
+    if (orphans := (left == "") & (right != "")).any():
+        raise InputError(
+            f"{file}, row {orphans.idxmax()}: {first!r} is empty. Fill it in on every row "
+            "(also below merged cells), or remove the row."
+        )
+    if (vacant := right == "").any():
+        log.warning(
+            f"{file}: skipped {vacant.sum():,} rows with an empty {second!r}, "
+            f"the first in row {vacant.idxmax()}."
+        )
+        return left[~vacant], right[~vacant]
+    return left, right

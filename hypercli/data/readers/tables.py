@@ -1,0 +1,154 @@
+"""CSV, TSV, xlsx and Parquet files as tables.
+
+A table's index holds the row numbers that its user would see, and `attrs["file"]` its path. Cells are
+trimmed text, except in the number columns of a Parquet file.
+"""
+
+import csv
+import io
+import logging
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hypercli.data.readers.cells import as_text, column_key, with_vectors_spread
+from hypercli.data.readers.reading import read_text, reading
+from hypercli.errors import InputError, quoted
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+UNNAMED = "unnamed "
+SAMPLE_ROWS = 200
+CELLS_PER_CHUNK = 2_000_000
+log = logging.getLogger(__name__)
+
+
+def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
+    """A row that holds one of the `expected` column names is the header, whatever stands above it."""
+    suffix = path.suffix.lower()
+    if suffix not in TABLE_SUFFIXES:
+        raise InputError(f"{path} is no table. Save it as one of {', '.join(TABLE_SUFFIXES)}.")
+    keys = {column_key(name) for name in expected}
+    if suffix == ".parquet":
+        table = _read_parquet(path)
+    else:
+        table = _below_header(
+            path, _read_sheet(path, keys) if suffix == ".xlsx" else _read_delimited(path), keys
+        )
+    repeated = [key for key, count in Counter(map(column_key, table.columns)).items() if count > 1]
+    if repeated:
+        same = [name for name in table.columns if column_key(name) == repeated[0]]
+        raise InputError(f"{path}: the header repeats a name in {quoted(same)}. Rename or remove one.")
+    table.attrs["file"] = str(path)
+    return table
+
+
+def is_row_counter(column: pd.Series) -> bool:
+    """Whether this is the nameless column of row numbers that pandas and R write first."""
+    if not str(column.name).startswith(UNNAMED) or not len(column):
+        return False
+    return bool(as_text(column).str.fullmatch(r"\d+").all() and column.is_unique)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with reading(path, "Parquet"):
+        table = pd.read_parquet(path, dtype_backend="pyarrow")  # keeps whole numbers whole beside nulls
+        table = with_vectors_spread(table.reset_index(drop=table.index.names == [None]).rename(columns=str))
+    return table.set_axis(range(1, len(table) + 1))
+
+
+def _read_sheet(path: Path, keys: set[str]) -> pd.DataFrame:
+    with reading(path, "an xlsx workbook"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # openpyxl remarks on styles and extensions that it skips
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl"
+        )
+    grids = {name: sheet.apply(as_text) for name, sheet in sheets.items() if sheet.size}
+    if not grids:
+        return pd.DataFrame()
+    name = next(
+        (name for name, grid in grids.items() if _row_with(keys, grid) is not None), next(iter(grids))
+    )
+    if len(grids) > 1:
+        others = quoted(other for other in grids if other != name)
+        log.warning(f"{path}: read the sheet {name!r} and ignored {others}.")
+    return grids[name]
+
+
+def _read_delimited(path: Path) -> pd.DataFrame:
+    text = read_text(path)
+    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's way to name the separator
+        text = text[declared.end() - 1 :]
+    with reading(path, "a table"):
+        candidates = declared[1] if declared else "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+        start = text[: 2**22]
+        samples = {separator: _first_rows(start, separator) for separator in candidates}
+        separator = max(samples, key=lambda candidate: _regularity(samples[candidate]))
+        # One column more than any row seen: pandas drops surplus cells in silence at the start of a chunk.
+        width = max(map(len, samples[separator]), default=0) + 1
+        if width == 1:
+            return pd.DataFrame()
+        chunks = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=separator,
+            names=range(width),
+            index_col=False,
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            chunksize=max(CELLS_PER_CHUNK // width, 1),
+        )
+        return pd.concat(chunk.apply(as_text) for chunk in chunks)
+
+
+def _first_rows(text: str, separator: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        return list(islice(filter(None, rows), SAMPLE_ROWS))
+    except csv.Error:  # under the wrong separator, a long row is one overlong cell
+        return [[line] for line in text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
+
+
+def _regularity(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """How many rows a separator splits, and how many of those alike. A decimal comma misses the header."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.total(), max(widths.values(), default=0)
+
+
+def _row_with(keys: set[str], grid: pd.DataFrame) -> int | None:
+    """The first row that holds an expected name and is no lone title."""
+    for position, cells in enumerate(grid.head(30).to_numpy()):
+        if keys.intersection(map(column_key, cells)) and (sum(map(bool, cells)) > 1 or grid.shape[1] == 1):
+            return position
+    return None
+
+
+def _below_header(path: Path, grid: pd.DataFrame, keys: set[str]) -> pd.DataFrame:
+    """Drop empty rows and columns, titles above the header, and repeats of the header."""
+    grid = grid.set_axis(range(1, len(grid) + 1))
+    grid = grid[(grid != "").any(axis=1)]
+    if grid.empty:
+        raise InputError(f"{path} is empty. It needs a header row, and rows below it.")
+    position = _row_with(keys, grid)
+    if position is None:
+        filled = (grid.head(SAMPLE_ROWS) != "").sum(axis=1).to_numpy()
+        position = int(np.argmax(filled >= max(np.median(filled), min(2, filled.max()))))
+    header, body = grid.iloc[position], grid.iloc[position + 1 :]
+    body = body[(body != header).any(axis=1)]
+
+    last_named = np.flatnonzero(header != "")[-1]
+    surplus = (body.iloc[:, last_named + 1 :] != "").any(axis=1)
+    if surplus.any():
+        raise InputError(
+            f"{path}, row {surplus.idxmax()}: more cells than the header in row {header.name} has names. "
+            "Name every column, and put quotes around a cell that holds the separator."
+        )
+    kept = [index for index, name in enumerate(header) if name or (body.iloc[:, index] != "").any()]
+    titles = [" ".join(header.iloc[index].split()) or f"{UNNAMED}{index + 1}" for index in kept]
+    return body.iloc[:, kept].set_axis(titles, axis=1)

@@ -1,0 +1,56 @@
+"""Score a saved run."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hypercli.data.download import DownloadProgress
+from hypercli.data.hypergraph import UNKNOWN, Hypergraph
+from hypercli.data.source import Source
+from hypercli.data.splits import Part
+from hypercli.errors import InputError
+from hypercli.training.devices import choose_runtime, reporting_out_of_memory
+from hypercli.training.inference import Inference
+from hypercli.training.run_folder import open_run
+from hypercli.training.scores import Report, summarise, test_scores
+
+
+def evaluate(
+    run: str | Path,
+    data: Hypergraph | Source | str | Path | None = None,
+    *,
+    device: str = "auto",
+    backend: str = "auto",
+    download_progress: DownloadProgress | None = None,
+) -> Report:
+    """Score the run's test nodes or, with `data`, the labelled nodes it neither trained nor validated on.
+
+    Nodes are matched by id, and the model sees the labels of its training nodes only.
+    """
+    saved, runtime = open_run(run), choose_runtime(device, backend)
+    runs, tests = [], []
+    with reporting_out_of_memory():
+        inference = Inference(saved, data, runtime, download_progress)
+        graph = inference.graph
+        position = pd.Index(saved.data.node_ids).get_indexer(graph.node_ids)
+        for score in saved.report.runs:
+            parts = np.where(position >= 0, saved.parts(score.seed)[position], Part.NONE)
+            unseen = (graph.labels != UNKNOWN) & ~np.isin(parts, (Part.TRAIN, Part.VAL))
+            scored = parts == Part.TEST if data is None else unseen
+            if not scored.any():
+                raise InputError(
+                    f"{graph.name} has no labelled node that the run neither trained nor validated on. "
+                    "Add such labels, or use `hyper predict`."
+                )
+            model, inputs = inference.restored(score.seed)
+            logits, _ = model.infer(inputs, inference.showing(parts == Part.TRAIN))
+            tests.append((graph.labels[scored], logits[scored].argmax(1)))
+            runs.append(score.model_copy(update=test_scores(*tests[-1])))
+    changes = summarise(runs, tests, graph.classes) | {
+        "device": str(runtime.device),
+        "backend": runtime.backend,
+    }
+    if data is not None:
+        changes |= {"dataset": graph.name, "published": None, "baselines": {}}
+    return saved.report.model_copy(update=changes)

@@ -1,0 +1,87 @@
+"""A saved run, applied to its own data or to other data."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from hypercli.data.download import DownloadProgress
+from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers
+from hypercli.data.loading import load
+from hypercli.data.registry import has_noisy_features
+from hypercli.data.source import Source
+from hypercli.errors import InputError
+from hypercli.training.classifier import Classifier, Inputs, Problem
+from hypercli.training.devices import Runtime
+from hypercli.training.run_folder import SavedRun
+
+log = logging.getLogger(__name__)
+
+
+class Inference:
+    """`graph` has the run's classes first, then any that the run never saw."""
+
+    def __init__(
+        self,
+        run: SavedRun,
+        data: Hypergraph | Source | str | Path | None,
+        runtime: Runtime,
+        progress: DownloadProgress | None,
+    ):
+        self.run, self.runtime = run, runtime
+        if data is None:
+            graph = _own_data(run, progress)
+        else:
+            graph = (
+                data
+                if isinstance(data, Hypergraph)
+                else load(data, remembered=run.data.source, progress=progress)
+            )
+        if not graph.num_nodes:
+            raise InputError(f"{graph.name} has no nodes. Check the file.")
+        if not graph.benchmark:
+            log.info(f"Read {graph.describe()}.")
+        self.graph = graph.with_classes(run.data.classes)
+        self.num_classes = len(run.data.classes)
+        if run.config.noise is not None and not (
+            has_noisy_features(graph.benchmark) and len(self.graph.classes) == self.num_classes
+        ):
+            raise InputError(
+                f"{run.path} was trained on noisy features made from a benchmark's labels, "
+                f"which {graph.name} cannot supply. Train a run on {graph.name} instead."
+            )
+        self._problem = Problem(self.graph, run.config, run.data.encoding, runtime)
+
+    def restored(self, seed: int) -> tuple[Classifier, Inputs]:
+        model = Classifier(self.run.config, self._problem.width, self.num_classes).to(self.runtime.device)
+        try:
+            model.restore(self.run.weights(seed))
+        except RuntimeError as error:
+            raise InputError(
+                f"{self.run.path}: the weights do not fit the settings in metrics.json. "
+                "Restore the run folder from a copy, or train again."
+            ) from error
+        return model, self._problem.inputs(self._problem.own_features(seed))
+
+    def showing(self, nodes: np.ndarray) -> Integers:
+        """The labels of the marked nodes, as far as the model knows their classes."""
+        return np.where(nodes & (self.graph.labels < self.num_classes), self.graph.labels, UNKNOWN)
+
+
+def _own_data(run: SavedRun, progress: DownloadProgress | None) -> Hypergraph:
+    if run.data.source is None:
+        raise InputError(
+            f"{run.path} was trained on a hypergraph built in Python. Pass the data with --data."
+        )
+    try:
+        graph = load(run.data.source, progress=progress)
+    except InputError as error:
+        raise InputError(
+            f"The run's own data cannot be read: {error} If it has moved, pass it with --data."
+        ) from error
+    if graph.fingerprint() != run.fingerprint:
+        raise InputError(
+            f"{run.data.source.data} or its node table has changed since {run.path} was trained. "
+            "Pass it with --data to use it as it is now."
+        )
+    return graph

@@ -1,0 +1,105 @@
+"""Labels, probabilities and embeddings from a saved run."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from hypercli.data.download import DownloadProgress
+from hypercli.data.export import check_outputs, write_tables
+from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers, names
+from hypercli.data.source import Source
+from hypercli.data.splits import Part
+from hypercli.training.devices import choose_runtime, reporting_out_of_memory
+from hypercli.training.inference import Inference
+from hypercli.training.run_folder import open_run
+
+EMBEDDING_FOLDS = 5
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    labels: pd.DataFrame  # id, label, source, p_<class>...
+    embeddings: pd.DataFrame | None  # id, z0, z1, ...
+
+
+def predict(
+    run: str | Path,
+    data: Hypergraph | Source | str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    embeddings: bool | str | Path = False,
+    device: str = "auto",
+    backend: str = "auto",
+    download_progress: DownloadProgress | None = None,
+) -> Predictions:
+    """A row per node. The model sees every known label, except on rows marked `test`.
+
+    A given label keeps probability 1. The others average the calibrated probabilities of the saved runs.
+    The labels are written to `out`, and the embeddings to `embeddings`, where those are paths.
+    """
+    saved = open_run(run)
+    labels_file, vectors_file = (
+        Path(path) if isinstance(path, str | Path) else None for path in (out, embeddings)
+    )
+    sources = [saved.data.source, None if data is None or isinstance(data, Hypergraph) else Source.of(data)]
+    inputs_read = [
+        *saved.path.glob("seed-*/*"),
+        *(file for source in sources if source for file in source.files()),
+    ]
+    check_outputs([labels_file, vectors_file], inputs_read)
+    with reporting_out_of_memory():
+        inference = Inference(saved, data, choose_runtime(device, backend), download_progress)
+        graph, classes = inference.graph, saved.data.classes
+        given = graph.labels != UNKNOWN
+        if graph.marks is not None:
+            given &= graph.marks != Part.TEST
+        shown = inference.showing(given)
+        if saved.config.label_input and (shown == UNKNOWN).all():
+            log.warning(
+                f"{graph.name} has no known labels, which this run learned to use. "
+                "Expect less than its test accuracy."
+            )
+        probabilities = np.zeros((graph.num_nodes, len(classes)))
+        for score in saved.report.runs:
+            model, inputs = inference.restored(score.seed)
+            logits, _ = model.infer(inputs, shown)
+            probabilities += softmax(logits.astype(np.float64) / score.temperature, axis=1) / len(
+                saved.report.runs
+            )
+        vectors = _embeddings(inference, shown) if embeddings else None
+
+    probabilities[given] = graph.labels[given, None] == np.arange(len(classes))
+    labels = pd.DataFrame(
+        {
+            "id": graph.node_ids,
+            "label": names(graph.classes)[np.where(given, graph.labels, probabilities.argmax(1))],
+            "source": np.where(given, "given", "predicted"),
+            **{f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)},
+        }
+    )
+    write_tables({path: table for path, table in ((labels_file, labels), (vectors_file, vectors)) if path})
+    return Predictions(labels, vectors)
+
+
+def _embeddings(inference: Inference, shown: Integers) -> pd.DataFrame:
+    """From the run with the best validation accuracy, and with each node's own label hidden.
+
+    A vector that held its node's label would leak it into whatever is trained on the vectors.
+    """
+    best = max(inference.run.report.runs, key=lambda score: score.val_accuracy)
+    model, inputs = inference.restored(best.seed)
+    _, vectors = model.infer(inputs, shown)
+    if model.known_labels:
+        known = np.random.default_rng(0).permutation(np.flatnonzero(shown != UNKNOWN))
+        for fold in np.array_split(known, EMBEDDING_FOLDS):
+            others = shown.copy()
+            others[fold] = UNKNOWN
+            vectors[fold] = model.infer(inputs, others)[1][fold]
+    return pd.DataFrame(
+        {"id": inference.graph.node_ids} | {f"z{index}": z for index, z in enumerate(vectors.T)}
+    )

@@ -1,0 +1,142 @@
+"""A saved run. docs/runs.md describes the files."""
+
+import csv
+import json
+import platform
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import yaml
+from pydantic import BaseModel
+from torch import Tensor
+
+from hypercli import __version__
+from hypercli.data.encoding import Encoding
+from hypercli.data.hypergraph import Integers
+from hypercli.data.readers.reading import reading
+from hypercli.data.source import Source
+from hypercli.errors import InputError
+from hypercli.files import require_new_folder, sha256, whole_folder
+from hypercli.training.config import Config, build_config
+from hypercli.training.loop import Check, Fit
+from hypercli.training.scores import Report
+
+FORMAT_VERSION = 1
+
+
+class DataRecord(BaseModel):
+    """data.json: what a run keeps of its data."""
+
+    source: Source | None  # None for a hypergraph built in Python
+    classes: list[str]
+    encoding: Encoding
+    node_ids: list[str]
+
+
+class Metrics(Report):
+    """metrics.json"""
+
+    format_version: int
+    versions: dict[str, str]
+    fingerprint: str
+    checksums: dict[str, str]
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    path: Path
+    report: Report
+    config: Config
+    data: DataRecord
+    fingerprint: str
+
+    def weights(self, seed: int) -> dict[str, Tensor]:
+        return safetensors.torch.load_file(self.path / f"seed-{seed}" / "weights.safetensors")
+
+    def parts(self, seed: int) -> Integers:
+        """The `Part` of each of `data.node_ids`."""
+        return np.load(self.path / f"seed-{seed}" / "split.npy")
+
+
+def default_path(model: str, dataset: str) -> Path:
+    plain = "".join(letter if letter.isalnum() else "-" for letter in dataset)[:60]
+    return Path("runs") / f"{model}-{plain}-{datetime.now():%Y%m%d-%H%M%S}"
+
+
+def save_run(
+    report: Report, data: DataRecord, fingerprint: str, fits: dict[int, tuple[Fit, Integers]]
+) -> Report:
+    """Write to `report.run_dir` or, if another job took that name meanwhile, beside it."""
+    for attempt in count(1):
+        path = Path(report.run_dir if attempt == 1 else f"{report.run_dir}-{attempt}")
+        placed = report.model_copy(update={"run_dir": str(path)})
+        try:
+            require_new_folder(path)
+            with whole_folder(path) as folder:
+                _write(folder, placed, data, fingerprint, fits)
+        except InputError:
+            continue
+        break
+    return placed
+
+
+def _write(
+    folder: Path, report: Report, data: DataRecord, fingerprint: str, fits: dict[int, tuple[Fit, Integers]]
+) -> None:
+    (folder / "config.yaml").write_text(yaml.safe_dump(report.config, sort_keys=False), encoding="utf-8")
+    (folder / "data.json").write_text(data.model_dump_json(), encoding="utf-8")
+    for seed, (fit, parts) in fits.items():
+        (seed_folder := folder / f"seed-{seed}").mkdir()
+        (seed_folder / "weights.safetensors").write_bytes(safetensors.torch.save(fit.weights))
+        np.save(seed_folder / "split.npy", parts)
+        with (seed_folder / "curve.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([Check._fields, *fit.curve])
+    libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn", "pandas")}
+    metrics = Metrics(
+        **dict(report),
+        format_version=FORMAT_VERSION,
+        versions={"hypercli": __version__, "python": platform.python_version(), **libraries},
+        fingerprint=fingerprint,
+        checksums={name: sha256(folder / name) for name in _files_read_back(report)},
+    )
+    (folder / "metrics.json").write_text(metrics.model_dump_json(indent=2), encoding="utf-8")
+
+
+def open_run(path: str | Path) -> SavedRun:
+    path = Path(path)
+    metrics_file, remedy = path / "metrics.json", "Restore the run folder from a copy, or train again."
+    if not metrics_file.is_file():
+        raise InputError(
+            f"{path} is no run folder: it has no metrics.json. Name the folder that `hyper train` saved."
+        )
+    with reading(metrics_file, "a run's metrics", remedy):
+        fields = json.loads(metrics_file.read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was saved by a later release of hyper. Upgrade to open it.")
+        metrics = Metrics.model_validate(fields)
+    for name in _files_read_back(metrics):
+        if not (path / name).is_file() or sha256(path / name) != metrics.checksums.get(name):
+            raise InputError(f"{path / name} is missing or damaged. {remedy}")
+    with reading(path / "data.json", "a run's data record", remedy):
+        data = DataRecord.model_validate_json((path / "data.json").read_bytes())
+    report = Report.model_validate(dict(metrics) | {"run_dir": str(path)})
+    return SavedRun(
+        path,
+        report,
+        build_config(metrics.model, {str(metrics_file): metrics.config}),
+        data,
+        metrics.fingerprint,
+    )
+
+
+def _files_read_back(report: Report) -> list[str]:
+    """config.yaml is not among them: users edit it to make a preset."""
+    per_seed = [
+        f"seed-{run.seed}/{name}" for run in report.runs for name in ("weights.safetensors", "split.npy")
+    ]
+    return ["data.json", *per_seed]

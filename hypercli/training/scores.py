@@ -1,0 +1,128 @@
+"""Scores, and the report that `train` and `eval` give."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from pydantic import BaseModel, Field
+from sklearn.metrics import f1_score, precision_recall_fscore_support
+
+from hypercli.data.hypergraph import Hypergraph, Integers
+from hypercli.training.config import Config
+
+
+class Spread(BaseModel):
+    mean: float
+    std: float | None  # the sample deviation, which a single run does not have
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Spread":
+        array = np.fromiter(values, float)
+        return cls(mean=array.mean(), std=array.std(ddof=1) if len(array) > 1 else None)
+
+
+class Protocol(BaseModel):
+    split: str
+    noise: float | None
+    feature_dim: int
+    stratified: bool
+    label_input: bool
+
+
+class RunScore(BaseModel):
+    seed: int
+    val_accuracy: float
+    test_accuracy: float
+    test_macro_f1: float
+    test_nodes: int
+    best_epoch: int
+    epochs: int
+    seconds: float
+    temperature: float  # divides the logits, to calibrate the probabilities
+    interrupted: bool
+
+
+class ClassScore(BaseModel):
+    """Pooled over the runs."""
+
+    label: str
+    nodes: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+class Published(Spread):
+    table: str
+
+
+class Report(BaseModel):
+    """Accuracies and F1 scores are percentages."""
+
+    model: str
+    dataset: str
+    device: str
+    backend: str
+    precision: str
+    run_dir: str
+    config: dict[str, Any]
+    protocol: Protocol
+    test_accuracy: Spread
+    test_macro_f1: Spread
+    runs: list[RunScore] = Field(min_length=1)
+    per_class: list[ClassScore]
+    baselines: dict[str, Spread | None]
+    published: Published | None
+    interrupted: bool
+
+
+def accuracy(truth: Integers, predicted: Integers) -> float:
+    return 100 * float(np.mean(truth == predicted))
+
+
+def test_scores(truth: Integers, predicted: Integers) -> dict[str, Any]:
+    return {
+        "test_accuracy": accuracy(truth, predicted),
+        "test_macro_f1": 100 * f1_score(truth, predicted, average="macro"),
+        "test_nodes": len(truth),
+    }
+
+
+def summarise(
+    runs: list[RunScore], tests: Sequence[tuple[Integers, Integers]], classes: Sequence[str]
+) -> dict[str, Any]:
+    """The fields of a `Report` that follow from each run's (true, predicted) test labels."""
+    truth, predicted = (np.concatenate(labels) for labels in zip(*tests, strict=True))
+    *fractions, nodes = precision_recall_fscore_support(
+        truth, predicted, labels=range(len(classes)), zero_division=np.nan
+    )
+    precision, recall, f1 = ([None if np.isnan(value) else 100 * value for value in row] for row in fractions)
+    return {
+        "runs": runs,
+        "test_accuracy": Spread.of(run.test_accuracy for run in runs),
+        "test_macro_f1": Spread.of(run.test_macro_f1 for run in runs),
+        "per_class": [
+            ClassScore(
+                label=name, nodes=nodes[index], precision=precision[index], recall=recall[index], f1=f1[index]
+            )
+            for index, name in enumerate(classes)
+        ],
+    }
+
+
+def published_score(graph: Hypergraph, config: Config) -> Published | None:
+    """The paper's accuracy, if it was measured on this dataset under this protocol."""
+    if graph.benchmark != graph.name or graph.is_copy:
+        return None
+    for table in yaml.safe_load(Path(__file__).with_name("published.yaml").read_text(encoding="utf-8")):
+        width = table["feature_dim"] or len(graph.classes)
+        if (
+            (table["model"], table["split"]) == (config.model, config.split)
+            and graph.name in table["accuracy"]
+            and (config.noise is None or (config.noise, config.feature_dim) == (table["noise"], width))
+        ):
+            mean, std = table["accuracy"][graph.name]
+            return Published(mean=mean, std=std, table=table["table"])
+    return None

@@ -1,0 +1,20 @@
+# The paper's.
+split: 20/20/60
+epochs: 500
+noise: 1.0  # it also reports 0.6
+feature_dim: 100  # as in AllSet and ED-HNN, which it follows
+hidden: 512  # Table V
+
+# Ours, from the paper's grid: the best of a few points on validation accuracy.
+lr: 0.01
+weight_decay: 0.01
+
+# Ours: the paper gives no value.
+gate_rate: 0.5
+layers: 1
+heads: 8
+latent: 16
+dropout: 0.5
+alpha: 0.1
+beta: 0.01
+patience: 100

@@ -1,0 +1,18 @@
+# The paper's.
+split: 20/20/60
+epochs: 500
+
+# Ours, from the paper's grid: the best of a few points on validation accuracy.
+hidden: 64
+lr: 0.01
+weight_decay: 0.0
+
+# Ours: the paper gives no value.
+gate_rate: 0.3
+layers: 1
+heads: 4
+latent: 16
+dropout: 0.5
+alpha: 0.1
+beta: 0.01
+patience: 100

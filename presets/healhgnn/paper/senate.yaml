@@ -1,0 +1,18 @@
+# The paper's Table 5. The authors' own file for Senate has dropout 0.25.
+layers: 5
+hidden: 512
+tau: 0.5
+dropout: 0.35
+lr: 3.0e-4
+weight_decay: 0.0
+
+# The paper's protocol.
+split: 50/25/25
+
+# From the authors' code.
+coupling: 1.0
+epochs: 2000
+validate_every: 5
+patience: 15
+noise: 1.0
+feature_dim: 2  # one column per class

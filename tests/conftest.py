@@ -1,0 +1,76 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from hypercli.cli.app import run
+from tests.support import EXAMPLE, SHARED
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Its own folder and cache for each test, and an empty mirror so that none reaches the network."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HYPER_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HYPER_MIRROR", str(tmp_path / "no-mirror"))
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip(f"needs the benchmark files and reference values in {SHARED}")
+    return SHARED
+
+
+@pytest.fixture
+def mirror(shared, monkeypatch):
+    monkeypatch.setenv("HYPER_MIRROR", str(shared / "data"))
+    return shared / "data"
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """The example's files in the working folder, and the options that read them."""
+    for file in EXAMPLE.glob("*.csv"):
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    return "orders.csv --nodes products.csv --label-column category"
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def hyper(capsys):
+    """Run a command line in this process, and check its exit status."""
+
+    def call(line, *more, status=0):
+        capsys.readouterr()
+        result = Result(run([*line.split(), *map(str, more)]), *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return call

@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from hypercli.data.encoding import Encoding, fit_encoding
+from hypercli.data.features import noisy_features, structure_features
+from hypercli.errors import InputError
+from tests.support import hypergraph
+
+RANDOM = np.random.default_rng(0)
+
+
+def with_table(labels=None, **columns):
+    table = pd.DataFrame(columns, dtype="str")
+    table.index += 2
+    return hypergraph([], labels or [0, 1, 1][: len(table)] + [0] * (len(table) - 3), table=table)
+
+
+def fit(graph):
+    return fit_encoding(graph, np.zeros(graph.num_nodes, bool), structure=False)
+
+
+def test_each_kind_of_column():
+    graph = with_table(
+        n=["1", "n/a", "5", "3"], f=["0", "TRUE", "", "1"], c=["Red", "red ", "blue", "BLUE"], k=["a"] * 4
+    )
+    encoding = fit(graph)
+    blocks = encoding.own_features(graph)
+    np.testing.assert_allclose(blocks.dense[:, 0], np.array([-2, 0, 2, 0]) / np.std([1, 5, 3]), rtol=1e-6)
+    assert blocks.sparse.toarray().tolist() == [[0, 0, 0, 1], [1, 1, 0, 1], [0, 0, 1, 0], [0, 1, 1, 0]]
+    assert encoding.describe() == ["numbers 'n'", "0/1 'f'", "categories 'c'", "left out (constant) 'k'"]
+
+
+def test_new_data_is_matched_by_name_and_keeps_the_fitted_scale():
+    saved = fit(with_table(n=["1", "3"] * 2, c=["8", "XL"] * 2)).model_dump_json()
+    encoding = Encoding.model_validate_json(saved)
+    blocks = encoding.own_features(with_table(other=["?", "?"], C=["10", "8"], n=["12", ""]))
+    assert (blocks.dense.tolist(), blocks.sparse.toarray().tolist()) == ([[10], [0]], [[0, 0], [1, 0]])
+    with pytest.raises(InputError, match="lacks the feature columns 'c'"):
+        encoding.own_features(with_table(n=["1", "2"]))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1234.5", "-2", "0.25"],
+        ["1.234,5", "-2", "0,25"],
+        ["$1,234.50", "(2)", ".25"],
+        ["1 234,5 €", "−2", "2,5e-1"],
+    ],
+)
+def test_numbers_as_people_write_them(cells):
+    assert fit(with_table(n=cells)).columns["n"].mean == pytest.approx((1234.5 - 2 + 0.25) / 3)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "-inf", "2"], r"column 'n', row 3: '-inf' is infinite"),
+        (["1", "2", "1e999"], r"row 4: '1e999' is infinite"),
+        (["500", "1,234", "7"], r"row 3: the comma in '1,234' may mark"),
+        ([*(str(3 * i) for i in range(30)), "1O"], r"row 32: '1O' is not a number"),
+    ],
+)
+def test_bad_numbers_are_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        fit(with_table(n=cells))
+
+
+def test_ids_and_free_text_stay_narrow():
+    rows = range(200)
+    graph = with_table(
+        code=[f"X{row}" for row in rows],
+        row=[str(row) for row in rows],
+        shop_id=[str(7 * row) for row in rows],
+        day=[f"2020-01-{row % 28 + 1:02}" for row in rows],
+        text=[f"{['red', 'blue'][row % 2]} thing no{row}" for row in rows],
+    )
+    encoding = fit(graph)
+    assert encoding.left_out == {
+        "code": "id-like",
+        "row": "a running number",
+        "shop_id": "id-like",
+        "day": "dates",
+    }
+    assert encoding.own_features(graph).sparse.toarray().tolist() == [[0, 1], [1, 0]] * 100
+
+
+def test_a_column_filled_with_the_label_is_left_out():
+    labels = [0, 1] * 20 + [-1] * 20
+    encoding = fit(
+        with_table(labels, aisle=["a", "a", "b", "b"] * 10 + ["a"] + [""] * 19, n=RANDOM.random(60))
+    )
+    assert (list(encoding.columns), encoding.left_out) == (["n"], {"aisle": "filled on labelled rows only"})
+
+
+def test_a_few_nodes_without_a_row_cost_no_column():
+    assert list(fit(with_table([0, 1] * 50 + [-1] * 3, n=[*RANDOM.random(100), "", "", ""])).columns) == ["n"]
+
+
+def test_a_column_that_determines_the_label_is_named(caplog):
+    labels = RANDOM.integers(3, size=60)
+    fit(
+        with_table(
+            labels.tolist(),
+            twin=np.array(["a", "b", "c"])[labels],
+            score=labels + RANDOM.random(60),
+            n=RANDOM.random(60),
+        )
+    )
+    assert [name for name in ("twin", "score", "n") if f"column '{name}' determines" in caplog.text] == [
+        "twin",
+        "score",
+    ]
+
+
+def test_noisy_features_are_the_padded_label_plus_noise():
+    graph = hypergraph([], [0, 1] * 2000)
+    x = noisy_features(graph, 0.6, 5, seed=1)
+    np.testing.assert_allclose([x[::2].mean(0), x[1::2].mean(0)], np.eye(5)[:2], atol=0.05)
+    np.testing.assert_allclose(x[::2].std(0), 0.6, atol=0.03)
+    assert not np.array_equal(x, noisy_features(graph, 0.6, 5, seed=2))
+
+
+def test_structure_features():
+    x = structure_features(hypergraph([[0, 1], [0]], [0, 1, 0]))
+    two, three = np.log([2, 3])
+    np.testing.assert_allclose(x[0], [0, three, (three + two) / 2, ((three + two) / 2 + three) / 2])
+    assert x[2].tolist() == [1, 0, 0, 0]

@@ -1,0 +1,34 @@
+import csv
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from hypercli.data.export import write_tables
+from hypercli.errors import InputError
+from tests.support import write
+
+RUN = ["=A1", "@SUM(1,2)", "+1+cmd|x", "-A1", " =1", "\tx"]
+EXACT = ["-5", "+4420", "@handle", "07", "NA", "a,b", "é", "-1.5e3"]
+
+
+def test_csv_escapes_only_what_a_spreadsheet_would_run(caplog):
+    write_tables({Path("t.csv"): {"id": RUN + EXACT}})
+    with Path("t.csv").open(encoding="utf-8", newline="") as file:
+        assert [row["id"] for row in csv.DictReader(file)] == ["'" + cell for cell in RUN] + EXACT
+    assert "escaped 6 cells" in caplog.text
+
+
+def test_parquet_and_xlsx_are_exact():
+    write_tables({Path(name): {"id": RUN + EXACT} for name in ("t.parquet", "t.xlsx")})
+    assert pd.read_parquet("t.parquet")["id"].tolist() == RUN + EXACT
+    cells = openpyxl.load_workbook("t.xlsx").active["A"][1:]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(text, "s") for text in RUN + EXACT]
+
+
+def test_no_file_is_replaced_unless_all_can_be_written():
+    write("a.csv", "old")
+    with pytest.raises(InputError, match=r"Use \.parquet"):
+        write_tables({Path(name): {"id": ["\x01"]} for name in ("a.csv", "b.xlsx")})
+    assert [(file.name, file.read_text()) for file in Path().iterdir()] == [("a.csv", "old")]

@@ -1,0 +1,79 @@
+import pytest
+import torch
+
+from hypercli.models import MODELS, Features
+from hypercli.models.statistics import freeze
+from hypercli.ops import Incidence
+from tests.support import incidence
+
+pytestmark = pytest.mark.parametrize("name", MODELS)
+HYPEREDGES = [[0, 1, 2], [2, 3], [1, 3, 4]]
+
+
+def build(name, **settings):
+    torch.manual_seed(0)
+    extra = {"standardise": True, "gate_rate": 0.9} if name == "bhygnn" else {}
+    return MODELS[name](3, 2, MODELS[name].Config(**{"hidden": 16, "dropout": 0.1} | extra | settings))
+
+
+@pytest.mark.parametrize(
+    ("hyperedges", "num_nodes"),
+    [([[0], [1], [0, 1]], 2), ([], 3), ([[0, 1]], 4), ([[0], [1], [2]], 3), ([[0]], 1)],
+    ids=[
+        "more hyperedges than nodes",
+        "no hyperedge",
+        "isolated last node",
+        "one-member hyperedges",
+        "one node",
+    ],
+)
+def test_awkward_hypergraphs_stay_finite(name, hyperedges, num_nodes):
+    model = build(name)
+    output = model(torch.randn(num_nodes, 3), incidence(hyperedges, num_nodes))
+    (output.logits.square().sum() + output.penalty).backward()
+    assert output.logits.shape == (num_nodes, 2)
+    assert output.logits.isfinite().all()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_every_parameter_has_a_gradient(name, layers):
+    model = build(name, layers=layers)
+    output = model(torch.randn(5, 3), incidence(HYPEREDGES, 5))
+    (output.logits.square().sum() + output.penalty).backward()
+    assert [
+        key for key, value in model.named_parameters() if value.grad is None or not value.grad.any()
+    ] == []
+
+
+def test_a_repeated_member_counts_once(name):
+    model, x = build(name).eval(), torch.randn(2, 3)
+    assert torch.equal(model(x, incidence([[0, 0, 1]], 2)).logits, model(x, incidence([[0, 1]], 2)).logits)
+
+
+def test_a_frozen_model_ignores_unconnected_nodes(name):
+    model, x = build(name).eval(), torch.randn(8, 3) * 3
+    alone = model(x[:5], incidence(HYPEREDGES, 5)).logits
+    larger = incidence([*HYPEREDGES, [5, 6], [6, 7]], 8)
+    assert not torch.allclose(model(x, larger).logits[:5], alone, atol=1e-4)
+    model(x[:5], incidence(HYPEREDGES, 5))
+    freeze(model)
+    torch.testing.assert_close(model(x, larger).logits[:5], alone)
+
+
+def test_sparse_features_equal_dense_ones(name):
+    model, H = build(name).eval(), incidence(HYPEREDGES, 5)
+    x = torch.randn(5, 3) * (torch.rand(5, 3) < 0.6)
+    words = x[:, :2]
+    features = Features(x[:, 2:], Incidence(*words.nonzero().T, (5, 2)), words[words != 0][:, None])
+    torch.testing.assert_close(model(features, H).logits, model(x, H).logits)
+
+
+def test_triton_gives_the_same_logits(name):
+    pytest.importorskip("triton")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model, x = build(name, layers=2).eval().to(device), torch.randn(5, 3, device=device)
+    ours, theirs = (
+        model(x, incidence(HYPEREDGES, 5, backend, device)).logits for backend in ("triton", "torch")
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)

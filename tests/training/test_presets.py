@@ -1,0 +1,93 @@
+import csv
+
+import pytest
+import yaml
+
+from hypercli import load
+from hypercli.errors import InputError
+from hypercli.training.config import build_config
+from hypercli.training.presets import PRESETS, read_preset, resolve_config
+from tests.support import ROOT, hypergraph, write
+
+FILES = sorted(PRESETS.glob("*/*/*.yaml"))
+
+
+def paper(model):
+    return {file.stem: read_preset(file) for file in (PRESETS / model / "paper").iterdir()}
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: str(file.relative_to(PRESETS)))
+def test_every_preset_is_valid_and_fixes_its_split(file):
+    assert build_config(file.parts[-3], {"file": read_preset(file)}).split == read_preset(file)["split"]
+
+
+def test_healhgnn_presets_are_table_5(shared):
+    lines = (shared / "papers" / "healhgnn.txt").read_text(encoding="utf-8").strip().splitlines()[-9:]
+    presets = paper("healhgnn")
+    for name, *values in (line.strip("| ").split(" | ") for line in lines):
+        preset = presets[name.lower().replace("dblp-ca", "dblp")]
+        assert [preset[key] for key in ("layers", "hidden", "tau", "dropout", "lr", "weight_decay")] == [
+            *map(float, values)
+        ]
+
+
+def test_bhygnn_presets_lie_on_the_papers_grid():
+    presets = paper("bhygnn")
+    for preset in presets.values():
+        assert preset["hidden"] in (64, 128, 256, 512)
+        assert preset["lr"] in (0.1, 0.01, 0.001, 0.0001)
+        assert preset["weight_decay"] in (0, 0.001, 0.01)
+    assert [presets[name]["gate_rate"] for name in ("senate", "synthetic", "twitter", "citeseer")] == [
+        0.5,
+        0.3,
+        0.9,
+        0.9,
+    ]
+    assert presets["house"]["hidden"] == 512
+
+
+def test_published_scores_are_the_papers_and_each_has_a_preset(shared):
+    tables = yaml.safe_load((ROOT / "hypercli" / "training" / "published.yaml").read_text())
+    ours = {(t["model"], t["table"], name, score[0]) for t in tables for name, score in t["accuracy"].items()}
+    with (shared / "reference" / "published.csv").open() as file:
+        rows = [
+            row for row in csv.DictReader(file) if row["model"].lower() == row["paper"] and not row["setting"]
+        ]
+    assert ours == {
+        (row["paper"], f"Table {row['table']}", row["dataset"], float(row["accuracy"])) for row in rows
+    }
+    assert all(name in paper(model) for model, _, name, _ in ours)
+
+
+def test_options_win_over_a_file_which_wins_over_the_preset():
+    config = resolve_config(
+        "bhygnn", load("synthetic"), write("p.yaml", "hidden: 32\nlr: 1e-4\n"), {"hidden": 16}
+    )
+    assert (config.hidden, config.lr, config.split, config.feature_dim) == (16, 0.0001, "20/20/60", 100)
+
+
+def test_without_a_paper_preset_the_default_applies():
+    config = resolve_config("healhgnn", load("synthetic"))
+    assert (config.split, config.noise, config.feature_dim, config.label_input) == ("70/15/15", 1.0, 4, 0.6)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("hiden: 8", r"p.yaml: bhygnn has no setting 'hiden'. Did you mean 'hidden'\?"),
+        ("dropout: 1.5", r"p.yaml: dropout cannot be 1.5"),
+        ("lr: .nan", r"lr cannot be nan"),
+        ("layers: yes", r"layers takes a value"),
+        ("hidden: 10", r"hidden \(10\) must be a multiple of heads"),
+        ("split: 50/50/50", r"sum to 100"),
+        ("precision: half", r"'float32' or 'bfloat16'"),
+        ("model: healhgnn", r"is for the model 'healhgnn'"),
+        ("lr: 1\nlr: 2", r"line 2: 'lr' is set twice"),
+        ("- lr", r"is no preset"),
+        ("lr: [", r"cannot be read as YAML"),
+        ("noise: 0.6", r"your own data"),
+    ],
+)
+def test_bad_settings_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        resolve_config("bhygnn", hypergraph([], [0, 1]), write("p.yaml", text))

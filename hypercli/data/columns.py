@@ -42,7 +42,7 @@ class Cells:
     @cached_property
     def words(self) -> pd.Series:
         """The distinct values as lower-case text, with '' for a missing one."""
-        words = folded(as_text(self._distinct))
+        words = folded(as_text(self._distinct)).str.rstrip(".")
         return words.mask(words.isin(MISSING), "").mask(words.isin(_YES), "1").mask(words.isin(_NO), "0")
 
     @cached_property

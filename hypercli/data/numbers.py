@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from hypercli.errors import InputError
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "–", "—", "?", "."])
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "–", "—", "?"])
 LARGEST = 1e30  # beyond it, squares overflow
 
 _UNITS = "[$€£¥%\\s\u00a0\u202f'’]"
@@ -25,16 +25,26 @@ def parse_numbers(words: pd.Series, rows: pd.Series, place: str) -> NDArray[np.f
         r"^([\d.,]+)-$", r"-\1", regex=True
     )
     by_point, by_comma = bare.str.fullmatch(_POINT), bare.str.fullmatch(_COMMA)
-    has_comma = bare.str.contains(",", regex=False)
+    if by_point.equals(by_comma):
+        _refuse_ambiguous(bare[by_point], words, rows, place)
     if by_comma.sum() > by_point.sum():
         bare = bare.str.replace(".", "", regex=False).str.replace(",", ".", regex=False).where(by_comma)
     else:
-        # Were every cell like 1,234, both readings would be the same once standardised.
-        if by_point.equals(by_comma) and has_comma[by_point].any() and not has_comma[by_point].all():
-            first = (by_point & has_comma).idxmax()
-            raise InputError(
-                f"{place}, row {rows[first]}: the comma in {words[first]!r} may mark decimals or thousands. "
-                "Save the column without thousands separators and with a decimal point."
-            )
         bare = bare.str.replace(",", "", regex=False).where(by_point)
     return bare.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+
+
+def _refuse_ambiguous(numbers: pd.Series, words: pd.Series, rows: pd.Series, place: str) -> None:
+    """Both decimal marks fit every cell, so any mark stands before exactly three digits.
+
+    If all cells have one, both readings are the same once standardised. A point beside small whole
+    numbers, as in 2 and 1.125, is a decimal point.
+    """
+    for mark, plain in ((",", r"[+-]?\d+"), (".", r"[+-]?\d{3}")):
+        marked = numbers.str.contains(mark, regex=False)
+        if marked.any() and numbers.str.fullmatch(plain).any():
+            first = marked.idxmax()
+            raise InputError(
+                f"{place}, row {rows[first]}: the {mark!r} in {words[first]!r} may mark decimals or "
+                "thousands. Save the column without thousands separators, or with decimals in every cell."
+            )

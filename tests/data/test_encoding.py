@@ -58,7 +58,8 @@ def test_numbers_as_people_write_them(cells):
     [
         (["1", "-inf", "2"], r"column 'n', row 3: '-inf' is infinite"),
         (["1", "2", "1e999"], r"row 4: '1e999' is infinite"),
-        (["500", "1,234", "7"], r"row 3: the comma in '1,234' may mark"),
+        (["500", "1,234", "7"], r"row 3: the ',' in '1,234' may mark"),
+        (["500", "1.234", "7"], r"row 3: the '.' in '1.234' may mark"),
         ([*(str(3 * i) for i in range(30)), "1O"], r"row 32: '1O' is not a number"),
     ],
 )

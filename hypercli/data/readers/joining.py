@@ -20,6 +20,8 @@ def join(name: str, file: str, memberships: Memberships, nodes: NodeTable | None
     codes, ids = pd.factorize(pd.concat([listed, memberships.members], ignore_index=True))
     members = membership(memberships.edges, codes[len(listed) :], (len(memberships.edge_ids), len(ids)))
     node_ids, edge_ids = ids.to_numpy(object), memberships.edge_ids.to_numpy(object)
+    if not members.nnz:
+        log.warning(f"{file} holds no memberships, so every node stands alone.")
     if nodes is None:
         return Hypergraph(name, members, np.full(len(ids), UNKNOWN), (), node_ids, edge_ids)
 

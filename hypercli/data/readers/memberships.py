@@ -37,6 +37,8 @@ def read_lines(path: Path) -> Memberships:
     cells = pc.split_pattern(lines, ",") if has_commas else pc.utf8_split_whitespace(lines)
     members = as_text(cells.flatten().to_pandas()).str.replace(r'^"(.*)"$', r"\1", regex=True)
     present = (members != "").to_numpy()
+    if not present.any():
+        raise InputError(f"{path} is empty. Write one hyperedge per line.")
     line_numbers, edges = np.unique(
         pc.list_parent_indices(cells).to_numpy()[present] + 1, return_inverse=True
     )

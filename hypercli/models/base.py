@@ -32,7 +32,10 @@ class Output(NamedTuple):
 
 
 class Model(nn.Module):
-    """A node classifier: `forward(x, H)` gives an `Output`, where H has a row per node."""
+    """A node classifier: `forward(x, H, nodes=None)` gives an `Output`, where H has a row per node.
+
+    With `nodes`, the output has only their rows, which spares the last layer the work on all others.
+    """
 
     Config: ClassVar[type[Settings]]
 
@@ -43,6 +46,11 @@ class Model(nn.Module):
     def activations(config: Any, nodes: int, edges: int, entries: int) -> float:
         """About how many numbers a training step holds at its peak."""
         raise NotImplementedError
+
+
+def only(rows: Tensor | None, z: Tensor) -> Tensor:
+    """These distinct rows of z, or all of them."""
+    return z if rows is None else z.index_select(0, rows)
 
 
 class InputLinear(nn.Linear):

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from hypercli.models.base import Features, InputLinear, Model, Output, Settings
+from hypercli.models.base import Features, InputLinear, Model, Output, Settings, only
 from hypercli.models.statistics import ColumnStatistics
 from hypercli.ops import (
     Dropout,
@@ -148,7 +148,14 @@ class IncorporationTransformer(nn.Module):
         """θ·Kz per head, [rows, heads]. Folding θ into K first spares the [rows, hidden] keys."""
         return F.linear(z, (self.seed[:, :, None] * key.weight.view(*self.seed.shape, -1)).sum(1))
 
-    def forward(self, sources: Tensor, targets: Tensor, incidence: Incidence, gates: Tensor | None) -> Tensor:
+    def forward(
+        self,
+        sources: Tensor,
+        targets: Tensor,
+        incidence: Incidence,
+        gates: Tensor | None,
+        rows: Tensor | None = None,
+    ) -> Tensor:
         scores = at_cols(incidence, self.score(self.source_key, sources))
         if self.target_key:
             scores = scores + at_rows(incidence, self.score(self.target_key, targets))
@@ -160,8 +167,9 @@ class IncorporationTransformer(nn.Module):
         pooled = spmm(incidence, self.source_value(sources), w)
         if self.pooled_statistics:
             pooled = self.pooled_statistics.standardise(pooled)
+        pooled = only(rows, pooled)
         if self.target_value:
-            pooled = pooled + self.target_value(targets)
+            pooled = pooled + self.target_value(only(rows, targets))
         q = self.pooled_norm(self.seed.flatten() + pooled)
         return self.output_norm(q + self.mlp(q))
 
@@ -176,10 +184,10 @@ class HalfStep(nn.Module):
         self.dropout = Dropout(config.dropout)
 
     def forward(
-        self, sources: Tensor, targets: Tensor, incidence: Incidence
+        self, sources: Tensor, targets: Tensor, incidence: Incidence, rows: Tensor | None = None
     ) -> tuple[Tensor, Tensor | float]:
         gates, loss = self.vba(sources, targets, incidence) if self.vba else (None, 0.0)
-        return self.dropout(F.relu(self.transformer(sources, targets, incidence, gates))), loss
+        return self.dropout(F.relu(self.transformer(sources, targets, incidence, gates, rows))), loss
 
 
 class BHyGNN(Model):
@@ -197,15 +205,15 @@ class BHyGNN(Model):
         self.classifier = mlp(config.hidden, config.hidden, num_classes)
         self.input_classifier = nn.Linear(config.hidden, num_classes)
 
-    def forward(self, x: Tensor | Features, H: Incidence) -> Output:
+    def forward(self, x: Tensor | Features, H: Incidence, nodes: Tensor | None = None) -> Output:
         z_input = z_node = self.dropout(F.relu(self.input(x)))
         z_edge = row_mean(H.T, z_node)
         variational = 0.0
         for broadcast, receive in zip(self.broadcast, self.receive, strict=True):
             z_edge, broadcast_loss = broadcast(z_node, z_edge, H.T)
-            z_node, receive_loss = receive(z_edge, z_node, H)
+            z_node, receive_loss = receive(z_edge, z_node, H, nodes if receive is self.receive[-1] else None)
             variational = variational + broadcast_loss + receive_loss
-        logits = self.classifier(z_node) + self.input_classifier(z_input)
+        logits = self.classifier(z_node) + self.input_classifier(only(nodes, z_input))
         return Output(logits, z_node, self.alpha * variational)
 
     @staticmethod

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from hypercli.models.base import Features, InputLinear, Model, Output, Settings
+from hypercli.models.base import Features, InputLinear, Model, Output, Settings, only
 from hypercli.models.statistics import ColumnStatistics
 from hypercli.ops import Dropout, Incidence, spmm
 
@@ -126,7 +126,7 @@ class HealHGNN(Model):
         self.norms = nn.ModuleList(nn.LayerNorm(config.hidden) for _ in updated)
         self.output = nn.Linear(config.hidden, num_classes)
 
-    def forward(self, x: Tensor | Features, H: Incidence) -> Output:
+    def forward(self, x: Tensor | Features, H: Incidence, nodes: Tensor | None = None) -> Output:
         P = {"node": H, "edge": H.T}
         v = F.gelu(self.dropout(self.input(x)))
         z = z0 = {"node": self.input_norm(v)}
@@ -138,22 +138,36 @@ class HealHGNN(Model):
         }
 
         for layer, norm in zip(self.layers, self.norms, strict=True):
+            rows = nodes if layer is self.layers[-1] else None  # the last layer has only the node side
             sent = {side: propagate(P[side].T, z[side]) for side in z}
             z = {
-                side: norm(update(self.mix(side, P[side], z[side], sent, b.get(side)), z0[side]))
+                side: norm(
+                    update(self.mix(side, P[side], z[side], sent, b.get(side), rows), only(rows, z0[side]))
+                )
                 for side, update in layer.named_children()
             }
         return Output(self.output(z["node"]), z["node"])
 
-    def mix(self, side: str, P: Incidence, z: Tensor, sent: dict[str, Tensor], b: Tensor | None) -> Tensor:
+    def mix(
+        self,
+        side: str,
+        P: Incidence,
+        z: Tensor,
+        sent: dict[str, Tensor],
+        b: Tensor | None,
+        rows: Tensor | None,
+    ) -> Tensor:
         """`sent` holds Pᵀz for each side."""
-        c = sent.get("edge" if side == "node" else "node")
+        c = only(rows, sent["edge" if side == "node" else "node"]) if self.coupling else None
         if c is not None and self.coupling != 1:
             c = self.coupling * c
-        Az = propagate(P, sent[side])
-        q = Az if b is None else propagate(P, propagate(P.T, (1 - b) * z))
+        Az = only(rows, propagate(P, sent[side]))
+        q = Az if b is None else only(rows, propagate(P, propagate(P.T, (1 - b) * z)))
         interior = Az + q if c is None else Az + q + c
-        return interior if b is None else torch.addcmul((1 - b) * interior, b, self.exchangers[side](z, q, c))
+        if b is None:
+            return interior
+        b = only(rows, b)
+        return torch.addcmul((1 - b) * interior, b, self.exchangers[side](only(rows, z), q, c))
 
     @staticmethod
     def activations(config: HealHGNNConfig, nodes: int, edges: int, entries: int) -> float:

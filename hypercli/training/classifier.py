@@ -74,12 +74,12 @@ class Classifier(nn.Module):
         width = num_features + (self.known_labels.width if self.known_labels else 0)
         self.network = MODELS[config.model](width, num_classes, config)
 
-    def forward(self, inputs: Inputs, shown: Tensor) -> Output:
+    def forward(self, inputs: Inputs, shown: Tensor, nodes: Tensor | None = None) -> Output:
         """shown: [N], a class or -1."""
         x, H = inputs
         if self.known_labels:
             x = x._replace(dense=torch.cat([x.dense, self.known_labels(shown, H)], dim=1))
-        return self.network(x, H)
+        return self.network(x, H, nodes)
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict(weights)

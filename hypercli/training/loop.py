@@ -77,10 +77,9 @@ class Steps:
             shown, scored = shown.masked_fill(~is_shown, UNKNOWN), scored.masked_fill(is_shown, UNKNOWN)
         self.optimizer.zero_grad()
         with self.runtime.autocast(self.config.precision):
-            output = self.model(self.inputs, shown)
+            output = self.model(self.inputs, shown, self.train_nodes)
         targets = scored.index_select(0, self.train_nodes)
-        logits = output.logits.index_select(0, self.train_nodes).float()
-        errors = F.cross_entropy(logits, targets, ignore_index=UNKNOWN, reduction="none")
+        errors = F.cross_entropy(output.logits.float(), targets, ignore_index=UNKNOWN, reduction="none")
         loss = errors.sum() / (targets != UNKNOWN).sum().clamp(min=1) + output.penalty
         loss.backward()
         self.optimizer.step()
@@ -91,7 +90,7 @@ class Steps:
         """The validation loss and the number of correct nodes."""
         self.model.eval()
         with self.runtime.autocast(self.config.precision):
-            logits = self.model(self.inputs, self.train_labels).logits.index_select(0, self.val_nodes).float()
+            logits = self.model(self.inputs, self.train_labels, self.val_nodes).logits.float()
         loss = F.cross_entropy(logits, self.val_targets, reduction="none").mean()
         return torch.stack([loss, (logits.argmax(1) == self.val_targets).sum().float()])
 

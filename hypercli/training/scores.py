@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import yaml
 from pydantic import BaseModel, Field
-from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from hypercli.data.hypergraph import Hypergraph, Integers
 from hypercli.training.config import Config
@@ -83,6 +82,8 @@ def accuracy(truth: Integers, predicted: Integers) -> float:
 
 
 def test_scores(truth: Integers, predicted: Integers) -> dict[str, Any]:
+    from sklearn.metrics import f1_score  # a second to import, which `predict` need not spend
+
     return {
         "test_accuracy": accuracy(truth, predicted),
         "test_macro_f1": 100 * f1_score(truth, predicted, average="macro"),
@@ -94,6 +95,8 @@ def summarise(
     runs: list[RunScore], tests: Sequence[tuple[Integers, Integers]], classes: Sequence[str]
 ) -> dict[str, Any]:
     """The fields of a `Report` that follow from each run's (true, predicted) test labels."""
+    from sklearn.metrics import precision_recall_fscore_support
+
     truth, predicted = (np.concatenate(labels) for labels in zip(*tests, strict=True))
     *fractions, nodes = precision_recall_fscore_support(
         truth, predicted, labels=range(len(classes)), zero_division=np.nan

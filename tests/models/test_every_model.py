@@ -46,6 +46,17 @@ def test_every_parameter_has_a_gradient(name, layers):
     ] == []
 
 
+@pytest.mark.parametrize("layers", [1, 2])
+def test_asking_for_some_nodes_changes_neither_logits_nor_gradients(name, layers):
+    model, x, H = build(name, layers=layers, dropout=0), torch.randn(5, 3), incidence(HYPEREDGES, 5)
+    nodes, results = torch.tensor([3, 1]), []
+    for logits_of in (lambda: model(x, H, nodes).logits, lambda: model(x, H).logits[nodes]):
+        torch.manual_seed(0)
+        logits = logits_of()
+        results.append([logits, *torch.autograd.grad(logits.square().sum(), model.parameters())])
+    torch.testing.assert_close(*results)
+
+
 def test_a_repeated_member_counts_once(name):
     model, x = build(name).eval(), torch.randn(2, 3)
     assert torch.equal(model(x, incidence([[0, 0, 1]], 2)).logits, model(x, incidence([[0, 1]], 2)).logits)

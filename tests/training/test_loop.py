@@ -82,7 +82,8 @@ def test_no_node_is_both_shown_and_scored():
     for _ in range(20):
         steps.train()
     for shown, logits in seen:
-        assert torch.equal((shown >= 0) ^ logits.grad.any(1), steps.train_labels >= 0)
+        assert torch.equal(shown[steps.train_nodes] < 0, logits.grad.any(1))
+        assert (shown[steps.train_labels < 0] < 0).all()
     assert 0.4 < np.mean([(shown >= 0).sum() / 70 for shown, _ in seen]) < 0.7
 
 

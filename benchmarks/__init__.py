@@ -1,0 +1,1 @@
+"""Speed and memory beside a plain reference. Run `python -m benchmarks --help`."""

@@ -1,0 +1,146 @@
+"""Print the tables of docs/performance.md. Needs Linux, and the benchmark datasets or HYPER_MIRROR."""
+
+import argparse
+import math
+import multiprocessing
+import statistics
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import torch
+
+from benchmarks import cases, reference
+from benchmarks.commands import command_times
+from benchmarks.step import Timing, matrix_rate, measure, prepare
+from hypercli.errors import TrainingError
+from hypercli.models import MODELS
+from hypercli.training.memory import available_bytes, estimate_bytes
+
+PARTS = ("steps", "growth", "commands")
+
+
+def isolated(problem: tuple[Any, ...], plain: bool, seconds: float) -> Timing:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, problem, plain, seconds).result()
+
+
+def compare(model: str, name: str, device: str, seconds: float) -> tuple[Timing, Timing, int]:
+    """The reference and ours, at the largest width up to the paper's at which the reference fits."""
+    settings = cases.paper_size(model, name)
+    wanted = prepare(model, name, "paper", settings, device).config.model_dump()["hidden"]
+    for halvings in range(wanted.bit_length() - 3):
+        settings["hidden"] = wanted >> halvings
+        if "latent" in settings:
+            settings["latent"] = min(settings["latent"], settings["hidden"])
+        arguments = model, name, "paper", settings, device
+        problem = prepare(*arguments)
+        if estimate_bytes(problem, problem.config, len(problem.graph.classes)) > available_bytes(
+            problem.runtime.device
+        ):
+            continue
+        try:
+            return isolated(arguments, True, seconds), isolated(arguments, False, seconds), wanted
+        except TrainingError:
+            continue
+    raise TrainingError(f"The reference for {model} fits on {name} at no width.")
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(names)
+    print_row("---" if index == 0 else "--:" for index in range(len(names)))
+
+
+def steps(models: list[str], datasets: list[str], device: str, seconds: float) -> None:
+    rate, gains = matrix_rate(device), []
+    print(f"\nA large matrix product runs at {rate / 1e9:,.0f} GFLOP/s.")
+    print_header(
+        "Case",
+        "Width",
+        "Reference ms",
+        "Ours ms",
+        "Speed-up",
+        "Matrix floor ms",
+        "Reference GB",
+        "Ours GB",
+        "Estimate GB",
+    )
+    for model in models:
+        for name in datasets:
+            plain, ours, wanted = compare(model, name, device, seconds)
+            gains.append(plain.seconds / ours.seconds)
+            width = str(wanted) if ours.hidden == wanted else f"{ours.hidden} of {wanted}"
+            times = [
+                f"{1000 * value:,.1f}" for value in (plain.seconds, ours.seconds, ours.matrix_flops / rate)
+            ]
+            sizes = [
+                f"{value / 1e9:.2f}" for value in (plain.peak_bytes, ours.peak_bytes, ours.estimated_bytes)
+            ]
+            print_row([f"{model} {name}", width, *times[:2], f"{gains[-1]:.1f}×", times[2], *sizes])
+    print(f"\nGeometric mean {statistics.geometric_mean(gains):.1f}×, least {min(gains):.1f}×.")
+
+
+def growth(models: list[str], device: str, seconds: float) -> None:
+    print_header(
+        "Default preset",
+        "Walmart ms",
+        "Ten times ms",
+        "Ratio",
+        "Walmart GB",
+        "Ten times GB",
+        "Ratio",
+        "Estimate GB",
+    )
+    for model in models:
+        one, ten = (
+            isolated((model, f"walmart-x{n}", "default", {}, device), False, seconds) for n in (1, 10)
+        )
+        times = f"{1000 * one.seconds:,.0f}", f"{1000 * ten.seconds:,.0f}", f"{ten.seconds / one.seconds:.1f}"
+        sizes = (
+            one.peak_bytes / 1e9,
+            ten.peak_bytes / 1e9,
+            ten.peak_bytes / one.peak_bytes,
+            ten.estimated_bytes / 1e9,
+        )
+        print_row([model, *times, *(f"{size:.1f}" for size in sizes)])
+
+
+def commands(device: str) -> None:
+    print_header("Command", "Cold s", "Warm s", "In Python s", "Peak GB")
+    for what, *times, peak in command_times(device):
+        print_row(
+            [what, *("" if math.isnan(value) else f"{value:.2f}" for value in times), f"{peak / 1e9:.2f}"]
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--models", nargs="+", choices=reference.REFERENCES, default=list(MODELS))
+    parser.add_argument("--datasets", nargs="+", default=[*cases.BENCHMARKS, *cases.GENERATED])
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument(
+        "--seconds", type=float, default=3, help="repeat each step for this long, and at least twice"
+    )
+    options = parser.parse_args()
+    hardware = (
+        f"{torch.get_num_threads()} CPU threads"
+        if options.device == "cpu"
+        else torch.cuda.get_device_name(options.device)
+    )
+    print(f"torch {torch.__version__} on {hardware}; the reference scatters with {reference.SCATTER}")
+    if "steps" in options.parts:
+        steps(options.models, options.datasets, options.device, options.seconds)
+    if "growth" in options.parts:
+        growth(options.models, options.device, options.seconds)
+    if "commands" in options.parts:
+        commands(options.device)
+
+
+if __name__ == "__main__":
+    main()

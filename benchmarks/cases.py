@@ -1,0 +1,45 @@
+"""What is measured: the hypergraphs, and each model's size on them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hypercli import load
+from hypercli.data.hypergraph import Hypergraph, membership, names
+
+BENCHMARKS = ("senate", "house", "cora", "congress", "walmart")
+GENERATED = ("skewed", "giant")
+
+
+def hypergraph(name: str) -> Hypergraph:
+    """`walmart-xN` is N unconnected copies of Walmart."""
+    if name.startswith("walmart-x"):
+        graph, copies = load("walmart"), int(name.removeprefix("walmart-x"))
+        members = sparse.block_diag([graph.members] * copies, format="csr")
+        edge_ids, node_ids = (names(range(count)) for count in members.shape)
+        labels = np.tile(graph.labels, copies)
+        return replace(graph, members=members, labels=labels, node_ids=node_ids, edge_ids=edge_ids)
+    if name not in GENERATED:
+        return load(name)
+    random, nodes, edges = np.random.default_rng(0), 5000, 3000
+    if name == "skewed":  # both sizes and degrees follow power laws
+        edge = np.repeat(np.arange(edges), np.minimum(2 + 4 * random.pareto(1.3, edges), nodes).astype(int))
+        node = (nodes * random.random(len(edge)) ** 3).astype(int)
+    else:  # one hyperedge of all nodes, beside pairs
+        edge = np.concatenate([np.zeros(nodes, int), np.repeat(np.arange(1, edges), 2)])
+        node = np.concatenate([np.arange(nodes), random.integers(nodes, size=2 * edges - 2)])
+    members, labels = membership(edge, node, (edges, nodes)), random.integers(4, size=nodes)
+    # Trained under Walmart's presets and protocol.
+    return Hypergraph(
+        name, members, labels, tuple("abcd"), names(range(nodes)), names(range(edges)), benchmark="walmart"
+    )
+
+
+def paper_size(model: str, name: str) -> dict[str, Any]:
+    """Changes to the `paper` preset. HealHGNN's is its Table 5 already."""
+    if model != "bhygnn":
+        return {}
+    hidden = 512 if name in ("senate", "house") else 256
+    return {"layers": 2, "heads": 8, "latent": 256, "hidden": hidden, "standardise": False}

@@ -1,0 +1,87 @@
+"""Time whole commands, from start to exit, and the same calls from a running Python process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import hypercli
+
+Row = tuple[str, float, float, float, float]  # what, cold, warm, in Python, peak bytes
+
+
+def write_orders(folder: Path, rows: int) -> None:
+    """A membership table with skewed degrees, and a node table a tenth as long."""
+    random, nodes = np.random.default_rng(0), rows // 10
+    products = "SKU-" + pd.Series(range(nodes)).astype("str")
+    orders = "ORDER-" + pd.Series(np.sort(random.integers(rows // 5, size=rows))).astype("str")
+    members = products.take((nodes * random.random(rows) ** 2).astype(int)).reset_index(drop=True)
+    folder.mkdir()
+    pd.DataFrame({"order": orders, "product": members}).to_csv(folder / "hyperedges.csv", index=False)
+    columns = {"label": random.choice([*"abcd", ""], nodes), "price": random.lognormal(size=nodes).round(2)}
+    pd.DataFrame({"product": products} | columns).to_csv(folder / "nodes.csv", index=False)
+
+
+def _process(*arguments: str) -> tuple[float, float]:
+    """Seconds and peak bytes. Started from a small process, since a child inherits its parent's peak."""
+    wrapper = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)"
+    )
+    seconds, peak = subprocess.check_output(
+        [sys.executable, "-c", wrapper, sys.executable, *arguments]
+    ).split()
+    return float(seconds), float(peak)
+
+
+def _timed(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def _homophily(data: str) -> object:
+    return hypercli.homophily(hypercli.load(data)).summary()
+
+
+def command_times(device: str) -> Iterator[Row]:
+    """Cold is with empty dataset and kernel caches; warm is the same command again."""
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+
+        def row(what: str, line: str, call: Callable[[], object]) -> Row:
+            os.environ["HYPER_CACHE"] = os.environ["TRITON_CACHE_DIR"] = tempfile.mkdtemp(dir=work)
+            lines = (line.format(out=work / f"out-{len(list(work.iterdir()))}") for _ in range(2))
+            (cold, _), (warm, peak) = (_process("-m", "hypercli", *line.split()) for line in lines)
+            return what, cold, warm, _timed(call), peak
+
+        for data in ("cora", "walmart"):
+            yield row(f"homophily {data}", f"homophily {data}", partial(_homophily, data))
+        for model, data, epochs in (
+            ("bhygnn", "house", 20),
+            ("healhgnn", "senate", 20),
+            ("bhygnn", "walmart", 5),
+        ):
+            run = work / f"{model}-{data}"
+            yield row(
+                f"train {model} {data}, {epochs} epochs",
+                f"train {model} --data {data} --epochs {epochs} --device {device} --out {{out}}",
+                partial(hypercli.train, model, data, settings={"epochs": epochs}, device=device, out=run),
+            )
+            yield row(
+                f"predict {model} {data}",
+                f"predict {run} --device {device} --out {{out}}.csv",
+                partial(hypercli.predict, run, out=work / "labels.csv", device=device),
+            )
+        for rows in (10**6, 10**7):
+            write_orders(folder := work / f"orders-{rows}", rows)
+            seconds, peak = _process("-c", f"import hypercli; hypercli.load({str(folder)!r})")
+            yield f"read {rows:,} membership rows", np.nan, seconds, np.nan, peak

@@ -1,0 +1,24 @@
+"""The plain reference is only a fair yardstick if it computes the same function."""
+
+import pytest
+import torch
+
+from benchmarks import reference
+from benchmarks.step import plain_forward, prepare
+from hypercli.training.classifier import Classifier
+
+
+@pytest.mark.parametrize("model", reference.REFERENCES)
+@pytest.mark.parametrize("scatter", ["torch", "torch-scatter"])
+def test_the_reference_gives_the_same_outputs_from_the_same_weights(model, scatter, monkeypatch):
+    pytest.importorskip(scatter.replace("-", "_"))
+    monkeypatch.setattr(reference, "SCATTER", scatter)
+    torch.manual_seed(0)
+    problem = prepare(model, "skewed", "paper", {"hidden": 16, "layers": 2, "dropout": 0}, "cpu")
+    classifier, inputs = Classifier(problem.config, problem.width, 4), problem.inputs(problem.own_features(0))
+    plain = plain_forward(problem, classifier)
+    torch.testing.assert_close(classifier.eval()(inputs, None).logits, plain()[0], atol=1e-3, rtol=1e-3)
+    # In training the two draw different noise.
+    torch.testing.assert_close(
+        classifier.train()(inputs, None).penalty, plain()[1], atol=0, rtol=0.03, check_dtype=False
+    )

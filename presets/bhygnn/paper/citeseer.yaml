@@ -6,7 +6,7 @@ gate_rate: 0.9  # λ, Table IV
 # Ours, from the paper's grid: the best of a few points on validation accuracy.
 hidden: 256
 lr: 0.001
-weight_decay: 0.01
+weight_decay: 0.001
 
 # Ours: the paper gives no value.
 layers: 1

@@ -8,7 +8,7 @@ lr: 0.001
 weight_decay: 0.01
 
 # Ours: the paper gives no value.
-gate_rate: 0.3
+gate_rate: 0.9
 layers: 1
 heads: 4
 latent: 16

@@ -3,8 +3,8 @@ split: 20/20/60
 epochs: 500
 
 # Ours, from the paper's grid: the best of a few points on validation accuracy.
-hidden: 256
-lr: 0.001
+hidden: 128
+lr: 0.01
 weight_decay: 0.01
 
 # Ours: the paper gives no value.

@@ -12,7 +12,7 @@ gate_rate: 0.9
 layers: 1
 heads: 4
 latent: 16
-dropout: 0.7
+dropout: 0.8
 alpha: 0.1
 beta: 0.01
 patience: 100

@@ -5,7 +5,7 @@ epochs: 500
 # Ours, from the paper's grid: the best of a few points on validation accuracy.
 hidden: 64
 lr: 0.01
-weight_decay: 0.0
+weight_decay: 0.001
 
 # Ours: the paper gives no value.
 gate_rate: 0.3

@@ -11,10 +11,13 @@ weight_decay: 0.001
 
 # Ours: the paper gives no value.
 gate_rate: 0.9
-layers: 1
+layers: 2
 heads: 4
 latent: 16
 dropout: 0.2
 alpha: 0.1
 beta: 0.01
 patience: 100
+
+# Ours, and not in the paper: neighbourhood averages here vary too little to be used unscaled.
+standardise: true

@@ -9,6 +9,10 @@ class HyperError(Exception):
     exit_status: int
 
 
+class AccuracyMissed(HyperError):
+    exit_status = 1
+
+
 class InputError(HyperError):
     """Bad usage or bad input."""
 

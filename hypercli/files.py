@@ -75,7 +75,7 @@ def _draft_beside(path: Path) -> Iterator[Path]:
         yield draft
     except OSError as error:
         raise StorageError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place."
+            f"Cannot write {path}: {error.strerror or error}. Check the path and the free space."
         ) from error
     finally:
         if draft.is_dir():

@@ -12,7 +12,7 @@ from hypercli import __version__
 from hypercli.cli import augment, evaluate, fetch, homophily, output, predict, train
 from hypercli.errors import HyperError, StorageError, TrainingError
 
-INTERRUPTED = 130
+INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 70, 130, 141
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -51,7 +51,8 @@ def run(arguments: list[str]) -> int:
     try:
         app(arguments, prog_name="hyper")
     except SystemExit as stop:
-        status = int(stop.code or 0)
+        # typer and rich exit with 1 when the reader of the output has gone; here 1 means a missed accuracy.
+        status = BROKEN_PIPE if stop.code == 1 else int(stop.code or 0)
     except KeyboardInterrupt:
         status = INTERRUPTED
     except HyperError as error:
@@ -63,9 +64,14 @@ def run(arguments: list[str]) -> int:
             StorageError.exit_status,
             f"{error}. Check the path, its permissions and the free space.",
         )
+    except Exception as error:
+        status = INTERNAL_ERROR
+        message = (
+            f"hyper failed unexpectedly ({error!r}). Please report it; the Python API gives a traceback."
+        )
     if message:
         logging.getLogger("hypercli").error(message)
-    if status and "--json" in arguments:
+    if status not in (0, BROKEN_PIPE) and "--json" in arguments:
         fallback = "Interrupted." if status == INTERRUPTED else "Bad usage; standard error has the details."
         output.print_json_once({"error": message or fallback, "exit_status": status})
     return status

@@ -48,7 +48,7 @@ def command(
         log.info(f"Read {graph.describe()}.")
         if not graph.classes:
             log.warning(
-                f"{graph.name} has no labels, so homophily is undefined. Use --nodes and --label-column."
+                f"{graph.name} has no labels, so homophily is undefined. See --nodes and --label-column."
             )
     if per_node or per_edge:
         tables = {per_node: results[0].node_table, per_edge: results[0].edge_table}

@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -47,7 +46,7 @@ def print_json_once(value: dict[str, Any]) -> None:
     global _json_printed
     if not _json_printed:
         _json_printed = True
-        sys.stdout.write(json.dumps(value, indent=2, allow_nan=False) + "\n")
+        print(json.dumps(value, indent=2, allow_nan=False), flush=True)
 
 
 def say(line: str = "") -> None:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 from typing import TYPE_CHECKING
 
-import typer
-
 from hypercli.cli.output import number, print_json_once, print_table, say
+from hypercli.errors import AccuracyMissed
 
 if TYPE_CHECKING:
     from hypercli.training.scores import Report, Spread
@@ -17,7 +15,6 @@ BASELINES = {
     "features_alone": "features alone",
     "label_propagation": "label propagation",
 }
-log = logging.getLogger(__name__)
 
 
 def print_report(report: Report, as_json: bool, per_class: bool) -> None:
@@ -64,10 +61,9 @@ def print_report(report: Report, as_json: bool, per_class: bool) -> None:
 
 def require_accuracy(report: Report, minimum: float | None) -> None:
     if minimum is not None and report.test_accuracy.mean < minimum:
-        log.error(
+        raise AccuracyMissed(
             f"The test accuracy of {report.test_accuracy.mean:.2f} is below --min-accuracy {minimum:g}."
         )
-        raise typer.Exit(1)
 
 
 def _protocol(report: Report) -> str:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
 from typer import Argument, Option
 
 from hypercli.cli.options import DATA_HELP, Backend, Device, Json, MinAccuracy, with_column_options
@@ -85,9 +84,6 @@ def command(
 
 def _assignment(text: str) -> tuple[str, Any]:
     key, _, value = text.partition("=")
-    try:
-        if value.strip():
-            return key.strip(), yaml.safe_load(value)
-    except (yaml.YAMLError, ValueError):
-        pass
-    raise InputError(f"--set {text}: expected KEY=VALUE, such as --set hidden=128.")
+    if not value.strip():
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as --set hidden=128.")
+    return key.strip(), None if value.strip() == "null" else value.strip()  # the settings convert text

@@ -1,5 +1,7 @@
 """How one column of a node table becomes features."""
 
+import logging
+import re
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -9,8 +11,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from scipy import sparse
 
-from hypercli.data.hypergraph import one_hot
-from hypercli.data.numbers import LARGEST, MISSING, parse_numbers
+from hypercli.data.hypergraph import WHOLE_NUMBER_AS_FLOAT, one_hot
+from hypercli.data.numbers import LARGEST, MISSING, Mark, parse_numbers
 from hypercli.data.readers.cells import as_text, folded
 from hypercli.errors import InputError
 
@@ -23,8 +25,9 @@ _DATE = (
     rf"(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
     r"([ t]\d.*)?"
 )
-_ID_NAME = r"(?i)(.*[\s_.-])?(id|key|sku|ean|upc|gtin|isbn|uuid|index)|unnamed.*"
+_ID_NAME = r"(?i:(.*[\s_.-])?(id|key|sku|ean|upc|gtin|isbn|uuid)|index|unnamed.*)|.*[a-z](ID|Id)"
 _YES, _NO = ("true", "yes"), ("false", "no")
+log = logging.getLogger(__name__)
 
 Encoded = tuple[sparse.csr_array | None, NDArray[np.float64] | None]  # sparse columns, a dense column
 
@@ -32,7 +35,8 @@ Encoded = tuple[sparse.csr_array | None, NDArray[np.float64] | None]  # sparse c
 class Cells:
     """A column as its distinct values, so that text is parsed once per value rather than once per row."""
 
-    def __init__(self, column: pd.Series, file: str):
+    def __init__(self, column: pd.Series, file: str, decimal: Mark | None):
+        self.decimal = decimal  # as expected; once `numbers` has run, as found
         self.name, self.place = str(column.name), f"{file}, column {column.name!r}"
         self.codes, distinct = pd.factorize(column, use_na_sentinel=False)
         self._distinct = pd.Series(distinct)
@@ -43,13 +47,15 @@ class Cells:
     def words(self) -> pd.Series:
         """The distinct values as lower-case text, with '' for a missing one."""
         words = folded(as_text(self._distinct)).str.rstrip(".")
+        words = words.str.replace(WHOLE_NUMBER_AS_FLOAT, r"\1", regex=True)
         return words.mask(words.isin(MISSING), "").mask(words.isin(_YES), "1").mask(words.isin(_NO), "0")
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
         if pd.api.types.is_numeric_dtype(self._distinct):
             return self._distinct.to_numpy(np.float64, na_value=np.nan)
-        return parse_numbers(self.words, self._rows, self.place)
+        numbers, self.decimal = parse_numbers(self.words, self._rows, self.place, self.decimal)
+        return numbers
 
     @cached_property
     def filled(self) -> NDArray[np.bool_]:
@@ -61,19 +67,22 @@ class Cells:
         """The share of the filled rows that hold one of these values."""
         return self.counts[np.asarray(of_distinct) & self.filled].sum() / self.counts[self.filled].sum()
 
+    def require_finite(self) -> None:
+        self._refuse(np.abs(self.numbers) > LARGEST, "is infinite or too large")
+
     def checked_numbers(self) -> NDArray[np.float64]:
         """A number or NaN per row."""
-        for faulty, fault in (
-            (self.filled & np.isnan(self.numbers), "is not a number, unlike the rest"),
-            (np.abs(self.numbers) > LARGEST, "is infinite or too large"),
-        ):
-            if faulty.any():
-                first = int(faulty.argmax())
-                raise InputError(
-                    f"{self.place}, row {self._rows[first]}: {str(self._distinct[first])[:40]!r} {fault}. "
-                    "Correct or empty the cell, or drop the column with --ignore-column."
-                )
+        self._refuse(self.filled & np.isnan(self.numbers), "is not a number, unlike the rest")
+        self.require_finite()
         return self.numbers[self.codes]
+
+    def _refuse(self, faulty: NDArray[np.bool_], fault: str) -> None:
+        if faulty.any():
+            first = int(faulty.argmax())
+            raise InputError(
+                f"{self.place}, row {self._rows[first]}: {str(self._distinct[first])[:40]!r} {fault}. "
+                "Correct or empty the cell, or drop the column with --ignore-column."
+            )
 
 
 class Number(BaseModel):
@@ -83,6 +92,7 @@ class Number(BaseModel):
     mean: float
     deviation: float
     marks_missing: bool
+    decimal: Mark | None
 
     def encode(self, cells: Cells) -> Encoded:
         values = cells.checked_numbers()
@@ -106,7 +116,10 @@ class Category(BaseModel):
     values: list[str]
 
     def encode(self, cells: Cells) -> Encoded:
-        return one_hot(pd.Index(self.values).get_indexer(cells.words)[cells.codes], len(self.values)), None
+        index = pd.Index(self.values).get_indexer(cells.words)
+        if cells.filled.any() and cells.share(index < 0) > 0.5:
+            log.warning(f"{cells.place}: most values were rare or absent in training, and count as missing.")
+        return one_hot(index[cells.codes], len(self.values)), None
 
 
 class Text(BaseModel):
@@ -130,9 +143,10 @@ def fit_column(cells: Cells) -> Number | Flag | Category | Text | str:
     is_number = ~np.isnan(cells.numbers)
     mostly_unique = rows >= MIN_ROWS_TO_JUDGE and distinct > 0.5 * rows
     # Many numbers beside a few words are a number column with typing errors, which are then reported.
-    numeric = cells.share(is_number) == 1 or (
-        cells.share(is_number) >= 0.9 and is_number.sum() >= MIN_ROWS_TO_JUDGE
-    )
+    few_words = cells.share(is_number) >= 0.9 or distinct - is_number.sum() <= 3
+    numeric = cells.share(is_number) == 1 or (few_words and is_number.sum() >= MIN_ROWS_TO_JUDGE)
+    if cells.share(is_number) > 0.5 and cells.words.str.fullmatch("[+-]?inf(inity)?").any():
+        cells.require_finite()
     if numeric and not _are_codes(cells):
         return _fit_numbers(cells)
     if cells.share(cells.words.str.fullmatch(_DATE)) >= 0.9:
@@ -154,9 +168,7 @@ def _are_codes(cells: Cells) -> bool:
     numbers = cells.numbers[~np.isnan(cells.numbers)]
     if (numbers != np.floor(numbers)).any() or len(numbers) <= 2:
         return False
-    return bool(
-        pd.Series([cells.name]).str.fullmatch(_ID_NAME)[0] or cells.words.str.fullmatch(r"0\d+").any()
-    )
+    return bool(re.fullmatch(_ID_NAME, cells.name) or cells.words.str.fullmatch(r"0\d+").any())
 
 
 def _fit_numbers(cells: Cells) -> Number | Flag | str:
@@ -169,7 +181,12 @@ def _fit_numbers(cells: Cells) -> Number | Flag | str:
     if len(known) >= MIN_ROWS_TO_JUDGE and (np.diff(np.sort(known)) == 1).all():
         return "a running number"
     deviation = known.std() if known.min() < known.max() else 0
-    return Number(mean=known.mean(), deviation=deviation or 1, marks_missing=len(known) < len(values))
+    return Number(
+        mean=known.mean(),
+        deviation=deviation or 1,
+        marks_missing=len(known) < len(values),
+        decimal=cells.decimal,
+    )
 
 
 def _fit_text(cells: Cells, rows: int) -> Text | str:

@@ -71,7 +71,7 @@ def write_hif(graph: Hypergraph, record: Record, path: Path) -> None:
         "incidences": _pairs(graph, graph.members).set_axis(["edge", "node"], axis=1).to_dict("records"),
     }
     with whole_file(path) as draft:
-        draft.write_text(json.dumps(document), encoding="utf-8")
+        draft.write_text(json.dumps(document, default=str), encoding="utf-8")
 
 
 def restore_folder(graph: Hypergraph, folder: Path, options: ColumnOptions) -> Hypergraph:

@@ -15,6 +15,7 @@ from hypercli.data import leaks
 from hypercli.data.columns import Cells, Column, fit_column
 from hypercli.data.features import structure_features
 from hypercli.data.hypergraph import UNKNOWN, Hypergraph
+from hypercli.data.numbers import Mark
 from hypercli.data.readers.cells import column_named
 from hypercli.errors import InputError, quoted
 
@@ -55,13 +56,16 @@ class Encoding(BaseModel):
         if self.matrix_width and graph.features is not None:
             (sparse_parts if sparse.issparse(graph.features) else dense_parts).append(graph.features)
         present = [] if graph.table is None else list(graph.table.columns)
-        if lacking := [name for name in self.columns if column_named(name, present) is None]:
+        matches = {name: column_named(name, present) for name in self.columns}
+        if lacking := [name for name, match in matches.items() if match is None]:
             raise InputError(
                 f"{graph.name} lacks the feature columns {quoted(lacking)}, which the run was trained on. "
                 "Pass a node table that has them with --nodes."
             )
         for name, column in self.columns.items():
-            sparse_part, dense_part = column.encode(_cells(graph, str(column_named(name, present))))
+            sparse_part, dense_part = column.encode(
+                _cells(graph, matches[name], getattr(column, "decimal", None))
+            )
             if sparse_part is not None:
                 sparse_parts.append(sparse_part.tocsc())  # whose size does not grow with the empty rows
             if dense_part is not None:
@@ -105,16 +109,21 @@ def fit_encoding(graph: Hypergraph, is_test: NDArray[np.bool_], structure: bool)
     for cells in columns:
         blank &= ~cells.filled[cells.codes]
     labelled = (graph.labels != UNKNOWN) & ~is_test
-    to_predict = leaks.rows_to_predict((graph.labels == UNKNOWN) & ~is_test, blank)
+    has_row = graph.table.index >= 0
+    if not has_row.all():
+        log.warning(
+            f"{(~has_row).sum():,} nodes have no row in {graph.table.attrs['file']} and so no features. "
+            "Their predictions may be worse than the test score."
+        )
+    to_predict = leaks.rows_to_predict((graph.labels == UNKNOWN) & ~is_test & has_row, blank)
     for cells in columns:
-        if leaks.comes_with_the_label(cells.filled[cells.codes], labelled, to_predict):
+        if leaks.comes_with_the_label(cells, labelled, to_predict):
             encoding.left_out[cells.name] = "filled on labelled rows only"
         elif isinstance(column := fit_column(cells), str):
             encoding.left_out[cells.name] = column
         else:
             encoding.columns[cells.name] = column
-            codes = cells.codes[labelled]
-            if leaks.determines_the_label(codes, cells.numbers[codes], graph.labels[labelled]):
+            if leaks.determines_the_label(cells, column, labelled, graph.labels):
                 log.warning(
                     f"{cells.place} determines the label by itself. "
                     "If it was derived from the label, drop it with --ignore-column."
@@ -122,6 +131,10 @@ def fit_encoding(graph: Hypergraph, is_test: NDArray[np.bool_], structure: bool)
     return encoding
 
 
-def _cells(graph: Hypergraph, name: str) -> Cells:
+def _cells(graph: Hypergraph, name: str | None, decimal: Mark | None = None) -> Cells:
     assert graph.table is not None
-    return Cells(graph.table[name], graph.table.attrs.get("file", graph.name))
+    return Cells(
+        graph.table[name],
+        graph.table.attrs.get("file", graph.name),
+        graph.table.attrs.get("decimal", decimal),
+    )

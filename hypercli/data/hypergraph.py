@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ Integers = NDArray[np.integer[Any]]
 Names = NDArray[np.object_]
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 UNKNOWN = -1
+WHOLE_NUMBER_AS_FLOAT = r"^(-?\d+)\.0$"  # as pandas writes a column of whole numbers that has a gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,8 @@ class Hypergraph:
     node_ids: Names
     edge_ids: Names
     features: Matrix | None = None  # ready to use, as the benchmarks' are
-    table: pd.DataFrame | None = None  # a user's feature columns, a row per node, still to be encoded
+    # A user's feature columns, still to be encoded. The index is each node's row in the file, or negative.
+    table: pd.DataFrame | None = None
     marks: Integers | None = None  # [N]: the `Part` that a split column gives each node
     benchmark: str | None = None  # whose presets and protocol it trains under; None for a user's data
     added: sparse.csr_array | None = None  # the members that augmentation put in
@@ -88,7 +91,12 @@ class Hypergraph:
             digest.update(features.data.astype("<f4"))
         if self.table is not None:
             for name, column in self.table.items():
-                digest.update(json.dumps([name, column.tolist()]).encode())
+                is_text = column.dtype == "str"
+                digest.update(json.dumps([name, column.fillna("").tolist() if is_text else None]).encode())
+                if not is_text:
+                    digest.update(
+                        column.isna().to_numpy().tobytes() + column.dropna().to_numpy("<f8").tobytes()
+                    )
         return digest.hexdigest()
 
 
@@ -117,5 +125,6 @@ def names(values: Iterable[object]) -> Names:
 
 
 def class_key(label: str) -> str:
-    """Labels with the same key are one class: they differ only in case, blanks or the Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    """Labels with one key are one class: they differ in case, blanks, the Unicode form or a final .0."""
+    key = " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return re.sub(WHOLE_NUMBER_AS_FLOAT, r"\1", key)

@@ -3,41 +3,66 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import bdtr
 
-from hypercli.data.hypergraph import Integers
+from hypercli.data.columns import Cells, Text
+from hypercli.data.hypergraph import Integers, one_hot
 
 Mask = NDArray[np.bool_]
+NEARLY_ALL = 0.98
+MIN_EVIDENCE = 8  # rows outside the largest class
 
 
 def rows_to_predict(unlabelled: Mask, blank: Mask) -> Mask:
     """The unlabelled rows by which to judge a column.
 
-    A row that is blank throughout, as for a node that only the hypergraph names, says nothing about one
-    column. Such rows count only if they are many and there are no others.
+    A row that is blank throughout says nothing about one column. Such rows count only if they are many
+    and there are no others.
     """
     described = unlabelled & ~blank
     return unlabelled if not described.any() and unlabelled.mean() >= 0.05 else described
 
 
-def comes_with_the_label(filled: Mask, labelled: Mask, to_predict: Mask) -> bool:
-    """Filled on labelled rows and empty on nearly all others: it lifts the test score, and no prediction."""
-    empty_others = int((~filled[to_predict]).sum())
-    if empty_others < max(2, 0.9 * to_predict.sum()) or filled[labelled].mean() < 0.5:
+def comes_with_the_label(cells: Cells, labelled: Mask, to_predict: Mask) -> bool:
+    """Filled on labelled rows and empty on nearly all others: it lifts the test score, and no prediction.
+
+    A value that most of the others share, such as 0 or 'pending', counts as empty.
+    """
+    others = int(to_predict.sum())
+    if others < 2:
         return False
-    empty_by_chance = ((~filled[labelled]).sum() + 1) / (labelled.sum() + 2)
-    return bool(empty_by_chance**empty_others < 0.01)
+    filler = np.bincount(cells.codes[to_predict], minlength=len(cells.filled)) > max(others / 2, 4)
+    filled = (cells.filled & ~filler)[cells.codes]
+    rate, filled_others = (filled[labelled].sum() + 1) / (labelled.sum() + 2), int(filled[to_predict].sum())
+    by_chance = bdtr(filled_others, others, rate)
+    return bool(filled[labelled].any() and filled_others <= 0.11 * rate * others and by_chance < 0.001)
 
 
-def determines_the_label(codes: Integers, numbers: NDArray[np.float64], labels: Integers) -> bool:
-    """Whether each value, or each range of numbers, belongs to one class. All arrays are per labelled row."""
-    tolerated = 0.02 * (len(labels) - np.bincount(labels).max())  # of the majority class's errors
-    if len(labels) < 12:
+def determines_the_label(cells: Cells, column: object, labelled: Mask, labels: Integers) -> bool:
+    """Whether its values, its words, or ranges of its numbers each belong to one class."""
+    rows = np.flatnonzero(labelled & cells.filled[cells.codes])
+    if not len(rows):
         return False
-    counts = sparse.coo_array((np.ones(len(labels)), (codes, labels))).tocsr()
-    values = len(np.unique(codes))
-    if values <= len(labels) / 3 and len(labels) - counts.max(axis=1).sum() <= tolerated:
+    labels, codes = labels[rows], cells.codes[rows]
+    if isinstance(column, Text):
+        return _marks_one_class(sparse.csr_array(column.encode(cells)[0])[rows], labels, min_rows=5)
+    if _marks_one_class(one_hot(codes, len(cells.filled)), labels, min_rows=2):
         return True
-    if values <= len(labels) / 3 or np.isnan(numbers).any():
+    numbers, minority = cells.numbers[codes], len(labels) - np.bincount(labels).max()
+    if minority < MIN_EVIDENCE or np.isnan(numbers).any() or len(np.unique(codes)) <= len(rows) / 3:
         return False
     changes = np.count_nonzero(np.diff(labels[np.argsort(numbers, kind="stable")]))
-    return bool(changes < len(np.unique(labels)) + tolerated and changes <= len(labels) / 6)
+    return bool(changes < len(np.unique(labels)) + (1 - NEARLY_ALL) * minority and changes <= len(rows) / 6)
+
+
+def _marks_one_class(marks: sparse.csr_array, labels: Integers, min_rows: int) -> bool:
+    """Whether nearly every row with a recurring mark has one that is found in a single class."""
+    counts = marks.T @ one_hot(labels, labels.max() + 1)
+    totals = counts.sum(axis=1)
+    recurring = totals >= min_rows
+    pure = recurring & (counts.max(axis=1).toarray().ravel() >= NEARLY_ALL * totals)
+    judged, determined = marks @ recurring > 0, marks @ pure > 0
+    minority = judged & (labels != np.bincount(labels).argmax())
+    if judged.mean() < 0.5 or minority.sum() < MIN_EVIDENCE:
+        return False
+    return bool(min(determined[judged].mean(), determined[minority].mean()) >= NEARLY_ALL)

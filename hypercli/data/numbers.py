@@ -1,12 +1,16 @@
 """Numbers as people and spreadsheets write them."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hypercli.errors import InputError
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "–", "—", "?"])
+MISSING = frozenset(
+    ["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "tbd", "-", "–", "—", "?"]
+)
 LARGEST = 1e30  # beyond it, squares overflow
 
 _UNITS = "[$€£¥%\\s\u00a0\u202f'’]"
@@ -15,26 +19,36 @@ _POINT = rf"[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPO
 _COMMA = rf"[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}|[+-]?inf(inity)?"
 
 
-def parse_numbers(words: pd.Series, rows: pd.Series, place: str) -> NDArray[np.float64]:
-    """A column's distinct lower-case cells as numbers, with NaN for those that are none.
+Mark = Literal[".", ","]
 
-    The whole column has one decimal mark. `rows` tells where each cell first stands, for messages.
+
+def parse_numbers(
+    words: pd.Series, rows: pd.Series, place: str, usual: Mark | None
+) -> tuple[NDArray[np.float64], Mark | None]:
+    """A column's distinct lower-case cells as numbers (NaN if none), and its decimal mark if they show it.
+
+    Where both marks fit, `usual` decides. `rows` tells where each cell first stands, for messages.
     """
     bare = words.str.replace(_UNITS, "", regex=True).str.replace("−", "-")
     bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(
         r"^([\d.,]+)-$", r"-\1", regex=True
     )
     by_point, by_comma = bare.str.fullmatch(_POINT), bare.str.fullmatch(_COMMA)
-    if by_point.equals(by_comma):
-        _refuse_ambiguous(bare[by_point], words, rows, place)
-    if by_comma.sum() > by_point.sum():
+    decimal = usual
+    if not by_point.equals(by_comma):
+        decimal = "," if by_comma.sum() > by_point.sum() else "."
+    elif usual != ",":
+        _refuse_ambiguous(bare[by_point], words, rows, place, usual)
+    if decimal == ",":
         bare = bare.str.replace(".", "", regex=False).str.replace(",", ".", regex=False).where(by_comma)
     else:
         bare = bare.str.replace(",", "", regex=False).where(by_point)
-    return bare.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+    return bare.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan), decimal
 
 
-def _refuse_ambiguous(numbers: pd.Series, words: pd.Series, rows: pd.Series, place: str) -> None:
+def _refuse_ambiguous(
+    numbers: pd.Series, words: pd.Series, rows: pd.Series, place: str, usual: Mark | None
+) -> None:
     """Both decimal marks fit every cell, so any mark stands before exactly three digits.
 
     If all cells have one, both readings are the same once standardised. A point beside small whole
@@ -42,7 +56,7 @@ def _refuse_ambiguous(numbers: pd.Series, words: pd.Series, rows: pd.Series, pla
     """
     for mark, plain in ((",", r"[+-]?\d+"), (".", r"[+-]?\d{3}")):
         marked = numbers.str.contains(mark, regex=False)
-        if marked.any() and numbers.str.fullmatch(plain).any():
+        if mark != usual and marked.any() and numbers.str.fullmatch(plain).any():
             first = marked.idxmax()
             raise InputError(
                 f"{place}, row {rows[first]}: the {mark!r} in {words[first]!r} may mark decimals or "

@@ -68,7 +68,7 @@ def describe_split(graph: Hypergraph, split: str) -> str:
 def _split_user_data(graph: Hypergraph, shares: dict[Part, float], seed: int) -> Integers:
     """Follow the split column, and draw the parts that it does not name.
 
-    Those come from the labelled rows that it leaves empty or, if there are none, from its training rows.
+    Those come from the labelled rows that it leaves empty and, if they are too few, its training rows.
     """
     labelled = graph.labels != UNKNOWN
     parts = np.where(labelled, 0 if graph.marks is None else graph.marks, 0).astype(np.int8)
@@ -76,8 +76,8 @@ def _split_user_data(graph: Hypergraph, shares: dict[Part, float], seed: int) ->
     if not to_draw:
         return parts
     pool = np.flatnonzero(labelled & (parts == Part.NONE))
-    if not len(pool):
-        pool = np.flatnonzero(parts == Part.TRAIN)
+    if len(pool) < labelled.sum() * sum(shares[part] for part in to_draw) / 2:
+        pool = np.union1d(pool, np.flatnonzero(parts == Part.TRAIN))
         to_draw = sorted({Part.TRAIN, *to_draw})
 
     # Ordered by a hash of the id, so that the order of the rows has no say.

@@ -34,6 +34,7 @@ from hypercli.ops import (
 OPEN_WEIGHT_FLOOR = 0.25
 # At σ = 1 the noise drowns μ, and the gates settle on the constant λ.
 INITIAL_LOG_SIGMA = -2.0
+MAX_LOG_SIGMA = 5.0  # or σ² overflows at high learning rates
 LEAKY_SLOPE = 0.2
 
 
@@ -76,7 +77,7 @@ class GaussianEncoder(nn.Module):
         mu = self.mu(inner)
         if not self.training:
             return mu, 0.0
-        log_sigma = self.log_sigma(inner)
+        log_sigma = self.log_sigma(inner).clamp(max=MAX_LOG_SIGMA)
         sigma = log_sigma.exp()
         kl = _mean((mu.square() + sigma.square() - 1) / 2 - log_sigma)
         return torch.addcmul(mu, sigma, torch.randn_like(mu)), kl

@@ -59,6 +59,8 @@ def _triton_lacks(device: torch.device) -> str | None:
         return None
     if device.type != "cuda":
         return "a CUDA device"
+    if torch.cuda.get_device_capability(device) < (8, 0):
+        return "a GPU of compute capability 8.0 or more"
     # Triton builds its launcher as a C extension, with the first of these that it finds.
     if not any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"])):
         return "a C compiler"

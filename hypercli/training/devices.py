@@ -83,8 +83,11 @@ def reporting_out_of_memory() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        # torch has no error type for the CPU's allocator.
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+        # Only torch's own CUDA allocator has an error type for it.
+        signs = ("DefaultCPUAllocator", "out of memory", "ALLOC_FAILED")
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+            sign in str(error) for sign in signs
+        ):
             raise TrainingError(
                 "Out of memory. Lower the width or the depth, as with --set hidden=32 --set layers=1."
             ) from error

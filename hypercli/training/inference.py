@@ -10,7 +10,7 @@ from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers
 from hypercli.data.loading import load
 from hypercli.data.registry import has_noisy_features
 from hypercli.data.source import Source
-from hypercli.errors import InputError
+from hypercli.errors import InputError, quoted
 from hypercli.training.classifier import Classifier, Inputs, Problem
 from hypercli.training.devices import Runtime
 from hypercli.training.run_folder import SavedRun
@@ -43,6 +43,10 @@ class Inference:
             log.info(f"Read {graph.describe()}.")
         self.graph = graph.with_classes(run.data.classes)
         self.num_classes = len(run.data.classes)
+        if new := self.graph.classes[self.num_classes :]:
+            log.warning(
+                f"The run never saw the classes {quoted(new)} of {graph.name}, and cannot predict them."
+            )
         if run.config.noise is not None and not (
             has_noisy_features(graph.benchmark) and len(self.graph.classes) == self.num_classes
         ):

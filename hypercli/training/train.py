@@ -126,7 +126,7 @@ def _prepare(graph: Hypergraph, config: Config) -> tuple[Hypergraph, list[str], 
         found = f"only the class {quoted(graph.classes)}" if graph.classes else "no labels"
         raise InputError(
             f"{graph.name} has {found}, and training needs two classes. "
-            "Give a node table with --nodes and name its labels with --label-column."
+            "Name the labels with --label-column, in a --nodes table or among HIF attributes."
         )
     parts = split_nodes(graph, config.split, config.seed)
     is_test = (parts == Part.TEST) & (graph.benchmark is None)

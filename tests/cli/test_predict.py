@@ -1,5 +1,6 @@
 import json
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,36 @@ def test_eval_on_other_data_scores_only_unseen_nodes(hyper, run):
             then["test_accuracy"] * then["test_nodes"]
         )
     assert (report["per_class"][-1]["label"], report["per_class"][-1]["recall"]) == ("Toys", 0)
+
+
+def test_a_column_named_label_stays_ignored(hyper, shop):
+    table = products().assign(label=["Sale", "New"] * 150)
+    table.to_csv("products.csv", index=False)
+    table.drop(columns="category").to_csv("bare.csv", index=False)
+    hyper(f"train bhygnn --data {shop} --ignore-column label {QUICK} --out r")
+    assert hyper("predict r --data orders.csv --nodes bare.csv --out p.csv --json").json["given"] == 0
+
+
+def test_a_typed_table_with_gaps_scores_alike_as_parquet_and_csv(hyper, shop):
+    table = pd.read_csv("products.csv")[:295]
+    table["category"] = table["category"].map({"Bakery": 1, "Garden": 2, "Kitchen": 3, "Pets": 4})
+    table.to_csv("products.csv", index=False)
+    table.assign(price=table["price"].astype("str").map(Decimal)).to_parquet("products.parquet")
+    typed = shop.replace("products.csv", "products.parquet")
+    trained = hyper(f"train bhygnn --data {typed} {QUICK} --out r --json").json
+    assert hyper(f"eval r --data {shop} --json").json["runs"] == trained["runs"]
+    hyper(f"augment {typed} --out copy.json")
+    assert hyper("predict r --data copy.json --out p.csv --json").json["given"] == table["category"].count()
+
+
+def test_a_bare_hypergraph_file_gets_the_runs_node_table(hyper, shop):
+    write("d/hyperedges.csv", Path("orders.csv").read_bytes())
+    write("d/nodes.csv", Path("products.csv").read_bytes())
+    hyper(f"train bhygnn --data d --label-column category {QUICK} --out r")
+    assert (
+        hyper("predict r --data next-month.csv --out p.csv --json").json["given"]
+        == products()["category"].count()
+    )
 
 
 def test_inputs_are_never_overwritten(hyper, run):

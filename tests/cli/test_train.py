@@ -194,5 +194,13 @@ def test_users_text_does_not_steer_the_terminal(hyper):
     assert "[red]x[/blue]" in out
 
 
+def test_only_a_missed_accuracy_has_status_1(hyper, monkeypatch):
+    process = python("-m", "hypercli", "homophily", "synthetic")
+    process.stdout.close()
+    assert (process.wait(), process.stderr.read()) == (141, "")
+    monkeypatch.setattr("hypercli.cli.homophily.homophily", None)
+    assert "unexpectedly" in hyper("homophily synthetic --json", status=70).json["error"]
+
+
 def test_version(hyper):
     assert hyper("--version").out == f"hyper {hypercli.__version__}\n"

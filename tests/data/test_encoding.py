@@ -95,6 +95,35 @@ def test_a_column_filled_with_the_label_is_left_out():
     assert (list(encoding.columns), encoding.left_out) == (["n"], {"aisle": "filled on labelled rows only"})
 
 
+@pytest.mark.parametrize(("filler", "filled"), [("", 80), ("pending", 200), ("0", 200)])
+def test_so_is_one_that_is_partly_filled_or_has_a_filler(filler, filled):
+    cells = ["1", "2"] * (filled // 2) + [filler] * (300 - filled)
+    assert list(fit(with_table([0, 1] * 100 + [-1] * 100, aisle=cells, n=RANDOM.random(300))).left_out) == [
+        "aisle"
+    ]
+
+
+def test_words_and_fine_categories_that_determine_the_label_are_named(caplog):
+    labels = RANDOM.integers(3, size=120)
+    fit(
+        with_table(
+            labels.tolist(),
+            path=[f"dept{label} > item {row}" for row, label in enumerate(labels)],
+            fine=[f"s{label}x{RANDOM.integers(16)}" for label in labels],
+            blurb=[f"word{RANDOM.integers(9)} item {row}" for row in range(120)],
+        )
+    )
+    assert [name for name in ("path", "fine", "blurb") if f"'{name}' determines" in caplog.text] == [
+        "path",
+        "fine",
+    ]
+
+
+def test_the_decimal_mark_is_part_of_the_transform():
+    encoding = fit(with_table(n=["1.000", "2.999,5", "2.000,5"]))
+    assert encoding.own_features(with_table(n=["2.000"])).dense[0, 0] == 0
+
+
 def test_a_few_nodes_without_a_row_cost_no_column():
     assert list(fit(with_table([0, 1] * 50 + [-1] * 3, n=[*RANDOM.random(100), "", "", ""])).columns) == ["n"]
 

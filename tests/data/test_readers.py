@@ -45,6 +45,7 @@ SAVED_AS = {
     "empty columns": lambda text: "".join(f",{line},,\n" for line in text.split()),
     "capital header": lambda text: text.split()[0].upper() + text[text.index("\n") :],
     "header repeated": lambda text: text + text.split()[0],
+    "totals": lambda text: text + "Total,\nPrinted on 3 May\n",
     "rows repeated": lambda text: text + text,
     "row numbers": lambda text: "".join(f"{row or ''},{line}\n" for row, line in enumerate(text.split())),
 }
@@ -99,8 +100,23 @@ def test_a_list_of_pairs(header):
 def test_numbered_orders_are_not_taken_for_pairs():
     nodes = "item,label\n1,x\n2,y\n3,x\n"
     assert member_sets(read("visit,item\n1,2\n1,3\n2,1\n", nodes)) == [{"2", "3"}, {"1"}]
-    with pytest.raises(InputError, match="--member-column"):
-        read("order,sku\n1,2\n1,3\n", nodes)
+    assert member_sets(read("node1,node2\n1,2\n1,3\n", nodes)) == [{"1", "2"}, {"1", "3"}]
+    for header in ("order,sku", "customer,sku"):
+        with pytest.raises(InputError, match="--member-column"):
+            read(f"{header}\n1,2\n1,3\n", nodes)
+
+
+def test_both_tables_in_one_workbook():
+    with pd.ExcelWriter("shop.xlsx") as workbook:
+        for name, text in (("Nodes", NODES), ("Orders", EDGES)):
+            table = pd.read_csv(write("t.csv", text), dtype=str, keep_default_na=False)
+            table.to_excel(workbook, sheet_name=name, index=False)
+    assert_clean(load(Source("shop.xlsx", "shop.xlsx")))
+
+
+def test_placeholders_are_no_members(caplog):
+    assert_clean(read(EDGES + "o1,#N/A\no2,NULL\n"))
+    assert "skipped 2 rows" in caplog.text
 
 
 def test_column_options_and_ignored_weights(caplog):
@@ -139,6 +155,8 @@ def test_labels_that_differ_in_case_or_blanks_are_one_class(caplog):
         ({"nodes": "item,label\nP1,x\nP2,y\n"}, r"Only 0 ids of edges.csv"),
         ({"nodes": "item,label\n7,caf\xe9\n".encode("cp1252")}, r"nodes.csv, line 2: not UTF-8.*Save"),
         ({"nodes": NODES.encode("utf-16")}, r"nodes.csv, line 1: not UTF-8"),
+        ({"nodes": NODES.replace(",2", ',"2').replace(",5", ',"5')}, r"nodes.csv, line 3: a quote opens"),
+        ({"edges": "item,label\n7,x\n"}, r"would give the labels away"),
         ({"nodes": ""}, r"nodes.csv is empty"),
         ({"edges": "order,item\no1,7\n,07\n"}, r"edges.csv, row 3: 'order' is empty"),
         ({"edges": "o1,7\no1,07\n"}, r"header belongs"),

@@ -48,6 +48,7 @@ def test_a_long_row_is_cut_into_bounded_pieces():
 
 def test_triton_is_the_default_on_cuda_only_with_a_compiler(monkeypatch):
     monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda _: (9, 0))
     monkeypatch.setattr("pathlib.Path.exists", lambda _: True)
     monkeypatch.setattr("shutil.which", lambda name: f"/bin/{name}")
     assert default_backend(torch.device("cuda")) == "triton"

@@ -22,18 +22,22 @@ log = logging.getLogger(__name__)
 
 def read_path(source: Source, remembered: Source | None) -> Hypergraph:
     path, options = Path(source.data), ColumnOptions(source, remembered)
-    nodes_file = Path(source.nodes) if source.nodes else None
+    nodes_file = _nodes_of(source)
     if not path.is_dir():
-        if nodes_file is None and remembered and remembered.nodes and path.suffix.lower() != ".json":
-            log.info(f"No --nodes given, so using the run's node table {remembered.nodes}.")
-            nodes_file = Path(remembered.nodes)
+        if (
+            nodes_file is None
+            and remembered
+            and path.suffix.lower() != ".json"
+            and (nodes_file := _nodes_of(remembered))
+        ):
+            log.info(f"No --nodes given, so using the run's node table {nodes_file}.")
         return _read_files(path.name, path, nodes_file, options)
 
     name = path.resolve().name
     if edges_file := _file_named(path, "hyperedges", HYPERGRAPH_SUFFIXES):
-        graph = _read_files(
-            name, edges_file, nodes_file or _file_named(path, "nodes", TABLE_SUFFIXES), options
-        )
+        if (path / copies.RECORD_FILE).exists():
+            options = options.for_a_copy()
+        graph = _read_files(name, edges_file, nodes_file, options)
         return copies.restore_folder(graph, path, options)
     for layout in LAYOUTS.values():
         if any(path.glob(layout.marker)):
@@ -53,17 +57,8 @@ def read_path(source: Source, remembered: Source | None) -> Hypergraph:
 
 def data_files(folder: Path) -> list[Path]:
     """The files in a data folder that a reader may open or be confused by."""
-    patterns = [
-        "hyperedges*",
-        "nodes.*",
-        "node-*.txt",
-        "label*",
-        "features.*",
-        "*.pickle",
-        "*.content",
-        "*.edges",
-    ]
-    patterns += [copies.RECORD_FILE, copies.ADDED_FILE]
+    own = ["hyperedges*", "nodes.*", copies.RECORD_FILE, copies.ADDED_FILE]
+    patterns = [*own, "node-*.txt", "label*", "features.*", "*.pickle", "*.content", "*.edges"]
     return [file for file in folder.iterdir() if any(map(Path(file.name.lower()).match, patterns))]
 
 
@@ -80,6 +75,8 @@ def _read_files(name: str, edges_file: Path, nodes_file: Path | None, options: C
     nodes = read_node_table(nodes_file, options) if nodes_file else None
     if suffix == ".json":
         document = hif.read_hif(edges_file)
+        if copies.HIF_RECORD in document.metadata:
+            options = options.for_a_copy()
         nodes = nodes or node_table(document.attributes, hif.ID_COLUMN, options)
         return copies.restore_hif(
             join(name, str(edges_file), document.memberships, nodes), edges_file, document.metadata, options
@@ -92,6 +89,13 @@ def _read_files(name: str, edges_file: Path, nodes_file: Path | None, options: C
         read_lines(edges_file) if suffix == ".txt" else read_membership_table(edges_file, options, nodes)
     )
     return join(name, str(edges_file), memberships, nodes)
+
+
+def _nodes_of(source: Source) -> Path | None:
+    if source.nodes:
+        return Path(source.nodes)
+    is_folder = not source.is_named and Path(source.data).is_dir()
+    return _file_named(Path(source.data), "nodes", TABLE_SUFFIXES) if is_folder else None
 
 
 def _file_named(folder: Path, stem: str, suffixes: tuple[str, ...]) -> Path | None:

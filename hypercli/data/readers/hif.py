@@ -84,7 +84,7 @@ def read_hif(path: Path) -> Hif:
     attributes = pd.DataFrame([node.get("attrs", {}) for node in nodes], range(len(nodes)), dtype=object)
     attributes[ID_COLUMN] = _ids([node["node"] for node in nodes])
     attributes = with_vectors_spread(attributes).set_axis(range(1, len(nodes) + 1))
-    attributes.attrs["file"] = str(path)
+    attributes.attrs = {"file": str(path), "decimal": "."}
     return Hif(memberships, attributes, document.get("metadata", {}))
 
 

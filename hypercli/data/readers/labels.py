@@ -24,14 +24,17 @@ def read_labels(text: pd.Series, place: str, check: bool) -> tuple[Integers, tup
     spellings = defaultdict(list)
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         spellings[class_key(label)].append(label)
-    if placeholders := [label for key in _PLACEHOLDERS for label in spellings.pop(key, ()) if label]:
+    unknown = [key for key in _PLACEHOLDERS if key != "-" or "+" not in spellings]
+    if placeholders := [label for key in unknown for label in spellings.pop(key, ()) if label]:
         log.warning(f"{place}: took {quoted(placeholders)} as unknown labels.")
     if check:
         _require_classes(
             list(spellings), sum(counts[label] for group in spellings.values() for label in group), place
         )
     if merged := [" = ".join(group) for group in spellings.values() if len(group) > 1]:
-        log.warning(f"{place}: labels that differ only in case or blanks are one class: {quoted(merged)}.")
+        log.warning(
+            f"{place}: labels that differ only in case, blanks or a final .0 are one class: {quoted(merged)}."
+        )
     if doubtful := [spellings[key][0] for key in _PERHAPS_PLACEHOLDERS if key in spellings]:
         log.warning(f"{place}: {quoted(doubtful)} counts as a class. If it means unknown, empty those cells.")
 

@@ -15,11 +15,12 @@ from hypercli.data.readers.cells import as_text, column_key, column_named
 from hypercli.data.readers.node_table import NodeTable
 from hypercli.data.readers.options import ColumnOptions
 from hypercli.data.readers.reading import read_text
-from hypercli.data.readers.tables import is_row_counter, read_table
+from hypercli.data.readers.tables import is_row_counter, read_table, without_totals
 from hypercli.errors import InputError, quoted
 
-_PAIR_NAMES = (("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v"), ("node1", "node2"))
+_PAIR_NAMES = (("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v"))
 _GROUP_NAME = r"(hyperedge|edge|group|order|basket|trip|transaction|invoice)(id|no|number)?"
+_PLACEHOLDERS = ("#N/A", "N/A", "NULL", "NaN", "\\N")
 log = logging.getLogger(__name__)
 
 
@@ -47,7 +48,8 @@ def read_lines(path: Path) -> Memberships:
 
 def read_membership_table(path: Path, options: ColumnOptions, nodes: NodeTable | None) -> Memberships:
     expected = [*options.names("member", "group"), *([nodes.id_column] if nodes else []), "source"]
-    table = read_table(path, expected)
+    label_column = [nodes.label_column] if nodes and nodes.label_column else []
+    table = read_table(path, expected, foreign=label_column)
     if table.shape[1] > 2 and is_row_counter(table.iloc[:, 0]):
         table = table.iloc[:, 1:]
     if table.shape[1] < 2:
@@ -62,7 +64,7 @@ def read_membership_table(path: Path, options: ColumnOptions, nodes: NodeTable |
         log.info(
             f"{path}: {pair[0]!r} and {pair[1]!r} both hold node ids, so each row is a hyperedge of two."
         )
-        left, right = _filled(table, *pair)
+        left, right = _filled(table, *pair, nodes)
         edges = np.tile(np.arange(len(left)), 2)
         return Memberships(edges, left.index.astype("str"), pd.concat([left, right], ignore_index=True))
 
@@ -82,7 +84,16 @@ def read_membership_table(path: Path, options: ColumnOptions, nodes: NodeTable |
     others = table.columns.drop(member)
     if group == member or (group is None and len(others) > 1):
         raise InputError(f"{path}: which of {quoted(others)} holds the groups? Name it with --group-column.")
-    groups, members = _filled(table, group or others[0], member)
+    group = group or others[0]
+    if column_named(group, label_column):
+        raise InputError(
+            f"{path}: grouping by {group!r} would give the labels away. "
+            "Name the table of memberships, and its groups with --group-column."
+        )
+    table = without_totals(
+        table, group, lambda rows: nodes is None or as_text(rows[member]).isin(nodes.ids).any()
+    )
+    groups, members = _filled(table, group, member, nodes)
     edges, edge_ids = pd.factorize(groups)
     return Memberships(edges, edge_ids, members)
 
@@ -101,27 +112,41 @@ def _pair_columns(table: pd.DataFrame, nodes: NodeTable | None) -> tuple[str, st
     left, right = table.columns
     if any(re.fullmatch(_GROUP_NAME, column_key(name)) for name in table.columns):
         return None
-    # Numbered groups share their numbers with numbered nodes by chance.
-    if column_named(nodes.id_column, table.columns) and nodes.ids[:1000].str.isdigit().all():
+    if min(share_of_ids(left), share_of_ids(right)) < 0.9:
         return None
-    return (left, right) if min(share_of_ids(left), share_of_ids(right)) >= 0.9 else None
+    one_stem = column_key(left)[:-1] == column_key(right)[:-1]  # node1 and node2, user_a and user_b
+    if one_stem or not nodes.ids[:1000].str.isdigit().all():
+        return left, right
+    # Numbered groups share their numbers with numbered nodes by chance.
+    doubt = (
+        f"{table.attrs['file']}: the numbers in both {left!r} and {right!r} are node ids. For a list of "
+        "pairs, name the columns source and target; for groups, name the members with --member-column."
+    )
+    if not column_named(nodes.id_column, table.columns):
+        raise InputError(doubt)
+    log.warning(f"{doubt} Read as groups.")
+    return None
 
 
-def _filled(table: pd.DataFrame, first: str, second: str) -> tuple[pd.Series, pd.Series]:
+def _filled(
+    table: pd.DataFrame, first: str, second: str, nodes: NodeTable | None
+) -> tuple[pd.Series, pd.Series]:
     """The two columns in use. A row without a member is skipped; one without a group is refused."""
     file = table.attrs["file"]
     if unused := [name for name in table.columns if name not in (first, second)]:
         log.warning(f"{file}: ignored the columns {quoted(unused)}. Memberships have no weight or direction.")
-    left, right = as_text(table[first]), as_text(table[second])
+    blanks = [word for word in _PLACEHOLDERS if nodes is None or word not in nodes.ids]
+    left, right = (
+        text.mask(text.isin(blanks), "") for text in (as_text(table[first]), as_text(table[second]))
+    )
     if (orphans := (left == "") & (right != "")).any():
         raise InputError(
-            f"{file}, row {orphans.idxmax()}: {first!r} is empty. Fill it in on every row "
-            "(also below merged cells), or remove the row."
+            f"{file}, row {orphans.idxmax()}: {first!r} is empty or a placeholder. "
+            "Fill it in on every row (also below merged cells), or remove the row."
         )
     if (vacant := right == "").any():
         log.warning(
-            f"{file}: skipped {vacant.sum():,} rows with an empty {second!r}, "
-            f"the first in row {vacant.idxmax()}."
+            f"{file}: skipped {vacant.sum():,} rows without a {second!r}, the first in row {vacant.idxmax()}."
         )
         return left[~vacant], right[~vacant]
     return left, right

@@ -1,6 +1,5 @@
 """The node table: ids, labels, an optional split, and features in the rest."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from hypercli.data.hypergraph import Integers
 from hypercli.data.readers.cells import as_text, column_named
 from hypercli.data.readers.labels import read_labels
 from hypercli.data.readers.options import ColumnOptions
-from hypercli.data.readers.tables import is_row_counter, read_table
+from hypercli.data.readers.tables import is_row_counter, read_table, without_totals
 from hypercli.data.splits import Part
 from hypercli.errors import InputError, quoted
 
@@ -21,8 +20,6 @@ _SPLIT_WORDS = {
     **dict.fromkeys(["val", "valid", "validation"], Part.VAL),
     **dict.fromkeys(["test", "testing"], Part.TEST),
 }
-_TOTALS = ("total", "totals", "grand total", "sum")
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,9 @@ def read_node_table(path: Path, options: ColumnOptions) -> NodeTable:
 
 def node_table(table: pd.DataFrame, id_column: str, options: ColumnOptions) -> NodeTable:
     file, ignored = table.attrs["file"], options.ignored(table)
-    label_column = options.column("label", table) or column_named("label", table.columns)
+    label_column = options.column("label", table)
+    if not options.names("label"):  # else a column 'label' was a feature of the run, or ignored
+        label_column = column_named("label", table.columns)
     split_column = column_named(
         "split", [name for name in table.columns if name not in {*ignored, label_column}]
     )
@@ -72,13 +71,9 @@ def node_table(table: pd.DataFrame, id_column: str, options: ColumnOptions) -> N
         raise InputError(f"{file}: {id_column!r} would be both id and label. Name the ids with --id-column.")
     unused = [name for name in ignored if name not in (id_column, label_column)]
     table = table.drop(columns=unused).assign(**{id_column: as_text(table[id_column])})
-    if (
-        len(table)
-        and table[id_column].iloc[-1].casefold().rstrip(":") in _TOTALS
-        and (label_column is None or not as_text(table[label_column]).iloc[-1])
-    ):
-        log.info(f"{file}, row {table.index[-1]}: skipped as a row of totals.")
-        table = table.iloc[:-1]
+    table = without_totals(
+        table, id_column, lambda rows: bool(label_column and any(as_text(rows[label_column])))
+    )
     if (nameless := table[id_column] == "").any():
         raise InputError(
             f"{file}, row {nameless.idxmax()}: no id in column {id_column!r}. Fill it in, or remove the row."
@@ -91,7 +86,7 @@ def node_table(table: pd.DataFrame, id_column: str, options: ColumnOptions) -> N
     features = table.drop(columns=[name for name in (id_column, label_column, split_column) if name])
     first = _first_of_each_id(table[id_column], labels, marks, features, file)
     features = features[first]
-    features.attrs["file"] = file
+    features.attrs = table.attrs
     return NodeTable(
         pd.Index(table[id_column][first]),
         labels[first],

@@ -20,6 +20,10 @@ class ColumnOptions:
     given: Source
     remembered: Source | None
 
+    def for_a_copy(self) -> "ColumnOptions":
+        """An augmented copy has the default column names, whatever its source had."""
+        return ColumnOptions(self.given, self.remembered and Source(self.remembered.data))
+
     def names(self, *roles: Role) -> list[str]:
         sources = [source for source in (self.given, self.remembered) if source]
         return [name for source in sources for role in roles if (name := getattr(source, f"{role}_column"))]

@@ -10,7 +10,7 @@ import logging
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -23,13 +23,16 @@ from hypercli.errors import InputError, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 UNNAMED = "unnamed "
-SAMPLE_ROWS = 200
+SAMPLE_ROWS, TITLE_ROWS, FOOTER_ROWS = 200, 30, 4
 CELLS_PER_CHUNK = 2_000_000
 log = logging.getLogger(__name__)
 
 
-def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
-    """A row that holds one of the `expected` column names is the header, whatever stands above it."""
+def read_table(path: Path, expected: Collection[str] = (), foreign: Collection[str] = ()) -> pd.DataFrame:
+    """A row that holds one of the `expected` column names is the header, whatever stands above it.
+
+    Of several sheets, one whose header has a `foreign` name is the last choice.
+    """
     suffix = path.suffix.lower()
     if suffix not in TABLE_SUFFIXES:
         raise InputError(f"{path} is no table. Save it as one of {', '.join(TABLE_SUFFIXES)}.")
@@ -38,14 +41,25 @@ def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
         table = _read_parquet(path)
     else:
         table = _below_header(
-            path, _read_sheet(path, keys) if suffix == ".xlsx" else _read_delimited(path), keys
+            path, _read_sheet(path, keys, foreign) if suffix == ".xlsx" else _read_delimited(path), keys
         )
     repeated = [key for key, count in Counter(map(column_key, table.columns)).items() if count > 1]
     if repeated:
         same = [name for name in table.columns if column_key(name) == repeated[0]]
         raise InputError(f"{path}: the header repeats a name in {quoted(same)}. Rename or remove one.")
     table.attrs["file"] = str(path)
+    if suffix == ".xlsx":
+        table.attrs["decimal"] = "."  # number cells became text here, not in the user's locale
     return table
+
+
+def without_totals(table: pd.DataFrame, column: str, is_data: Callable[[pd.DataFrame], bool]) -> pd.DataFrame:
+    """Drop a row of totals near the end, and the footer below it, unless `is_data` recognises those rows."""
+    is_total = as_text(table[column].tail(FOOTER_ROWS)).str.lower().str.fullmatch(r"(grand )?totals?:?|sum:?")
+    if not is_total.any() or is_data(table.loc[(row := is_total.idxmax()) :]):
+        return table
+    log.info(f"{table.attrs['file']}: skipped the totals from row {row} on.")
+    return table.loc[: row - 1]
 
 
 def is_row_counter(column: pd.Series) -> bool:
@@ -62,7 +76,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return table.set_axis(range(1, len(table) + 1))
 
 
-def _read_sheet(path: Path, keys: set[str]) -> pd.DataFrame:
+def _read_sheet(path: Path, keys: set[str], foreign: Collection[str]) -> pd.DataFrame:
     with reading(path, "an xlsx workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # openpyxl remarks on styles and extensions that it skips
         sheets = pd.read_excel(
@@ -71,9 +85,13 @@ def _read_sheet(path: Path, keys: set[str]) -> pd.DataFrame:
     grids = {name: sheet.apply(as_text) for name, sheet in sheets.items() if sheet.size}
     if not grids:
         return pd.DataFrame()
-    name = next(
-        (name for name, grid in grids.items() if _row_with(keys, grid) is not None), next(iter(grids))
-    )
+
+    def fit(name: str) -> tuple[bool, bool, int]:
+        row = _row_with(keys, grids[name])
+        header = set() if row is None else set(map(column_key, grids[name].iloc[row]))
+        return bool(header), header.isdisjoint(map(column_key, foreign)), len(header & keys)
+
+    name = max(grids, key=fit)
     if len(grids) > 1:
         others = quoted(other for other in grids if other != name)
         log.warning(f"{path}: read the sheet {name!r} and ignored {others}.")
@@ -104,7 +122,22 @@ def _read_delimited(path: Path) -> pd.DataFrame:
             skipinitialspace=True,
             chunksize=max(CELLS_PER_CHUNK // width, 1),
         )
-        return pd.concat(chunk.apply(as_text) for chunk in chunks)
+        grid = pd.concat(chunk.apply(as_text) for chunk in chunks)
+    if len(grid) < text.count("\n"):
+        _require_sound_quotes(path, text, separator)
+    return grid
+
+
+def _require_sound_quotes(path: Path, text: str, separator: str) -> None:
+    """A cell may span lines, but pandas also lets two stray quotes swallow the rows between them."""
+    rows, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True), 0
+    try:
+        for _ in rows:
+            line = rows.line_num
+    except csv.Error:
+        raise InputError(
+            f"{path}, line {line + 1}: a quote opens a cell but does not close it. Remove or double it."
+        ) from None
 
 
 def _first_rows(text: str, separator: str) -> list[list[str]]:
@@ -122,9 +155,12 @@ def _regularity(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
 
 
 def _row_with(keys: set[str], grid: pd.DataFrame) -> int | None:
-    """The first row that holds an expected name and is no lone title."""
-    for position, cells in enumerate(grid.head(30).to_numpy()):
-        if keys.intersection(map(column_key, cells)) and (sum(map(bool, cells)) > 1 or grid.shape[1] == 1):
+    """The first row that holds an expected name and is too wide for a title."""
+    filled = (grid.head(SAMPLE_ROWS) != "").sum(axis=1).to_numpy()
+    # A header may leave the column of row numbers unnamed.
+    least = max(np.median(filled) - 1, min(2, filled.max()))
+    for position, cells in enumerate(grid.head(TITLE_ROWS).to_numpy()):
+        if filled[position] >= least and keys.intersection(map(column_key, cells)):
             return position
     return None
 

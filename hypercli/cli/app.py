@@ -1,7 +1,6 @@
 """The `hyper` program, and its exit statuses."""
 
 import logging
-import os
 import signal
 import sys
 from typing import Annotated, NoReturn
@@ -10,6 +9,7 @@ import typer
 
 from hypercli import __version__
 from hypercli.cli import augment, evaluate, fetch, homophily, output, predict, train
+from hypercli.cpu import set_cpu_defaults
 from hypercli.errors import HyperError, StorageError, TrainingError
 
 INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 70, 130, 141
@@ -78,7 +78,6 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    # Page faults on fresh activations otherwise take a large part of a CPU training step.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    set_cpu_defaults()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
     sys.exit(run(sys.argv[1:]))

@@ -222,7 +222,7 @@ class BHyGNN(Model):
         per_layer = (nodes + edges) * (9 * config.hidden + 14 * config.latent) + entries * (
             10 * config.heads + 14
         )
-        return config.layers * per_layer + nodes * 8 * config.hidden + entries * 12 * config.heads
+        return config.layers * per_layer + nodes * 8 * config.hidden + entries * 24 * config.heads
 
 
 def _mean(values: Tensor) -> Tensor:

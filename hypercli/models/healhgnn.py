@@ -171,5 +171,8 @@ class HealHGNN(Model):
 
     @staticmethod
     def activations(config: HealHGNNConfig, nodes: int, edges: int, entries: int) -> float:
-        rows = nodes * config.layers + edges * (config.layers - 1)
-        return config.hidden * (27 * rows + 12 * (nodes + edges)) + 8 * entries
+        # The last layer has no edge side, and only the training nodes.
+        per_column = (
+            27 * (nodes + edges) * (config.layers - 1) + 30 * nodes + (12 if config.layers > 1 else 4) * edges
+        )
+        return config.hidden * per_column + 8 * entries

@@ -13,6 +13,8 @@ from hypercli.training.config import Config
 # Weights, gradients, Adam's two moments, the best checkpoint and its successor.
 COPIES_OF_WEIGHTS = 6
 BYTES_PER_INCIDENCE = 64
+BYTES_PER_NUMBER = 4.4  # float32, and what the allocator wastes
+FIXED_BYTES = 250e6  # libraries that load on the first step
 MIN_SUGGESTED_WIDTH = 8
 
 
@@ -28,7 +30,11 @@ def estimate_bytes(problem: Problem, config: Config, classes: int) -> float:
         + graph.num_edges * 2 * classes
         + COPIES_OF_WEIGHTS * sum(parameter.numel() for parameter in model.parameters())
     )
-    return 4 * numbers + BYTES_PER_INCIDENCE * (graph.num_incidences + problem.sparse.nnz)
+    return (
+        FIXED_BYTES
+        + BYTES_PER_NUMBER * numbers
+        + BYTES_PER_INCIDENCE * (graph.num_incidences + problem.sparse.nnz)
+    )
 
 
 def available_bytes(device: torch.device) -> float:

@@ -119,7 +119,7 @@ def test_one_class_is_refused(hyper):
 
 
 def test_the_suggested_settings_fit(hyper, monkeypatch):
-    monkeypatch.setattr(memory, "available_bytes", lambda _: 30e6)
+    monkeypatch.setattr(memory, "available_bytes", lambda _: 300e6)
     line = "train healhgnn --data synthetic --epochs 1 --set hidden=512 --set layers=3"
     remedy = hyper(line, status=4).err.split("With ")[1].split(" it would")[0]
     assert hyper(f"{line} {remedy} --json").json["config"]["hidden"] < 512

@@ -24,6 +24,7 @@ from hypercli.ops import (
     at_cols,
     at_rows,
     row_mean,
+    sample_gaussian,
     sddmm,
     segment_softmax,
     segment_sum,
@@ -34,7 +35,6 @@ from hypercli.ops import (
 OPEN_WEIGHT_FLOOR = 0.25
 # At σ = 1 the noise drowns μ, and the gates settle on the constant λ.
 INITIAL_LOG_SIGMA = -2.0
-MAX_LOG_SIGMA = 5.0  # or σ² overflows at high learning rates
 LEAKY_SLOPE = 0.2
 
 
@@ -73,14 +73,9 @@ class GaussianEncoder(nn.Module):
         nn.init.constant_(self.log_sigma.bias, INITIAL_LOG_SIGMA)
 
     def forward(self, z: Tensor) -> tuple[Tensor, Tensor | float]:
-        inner = F.relu(self.first(z))
+        inner = F.relu(self.first(z), inplace=True)
         mu = self.mu(inner)
-        if not self.training:
-            return mu, 0.0
-        log_sigma = self.log_sigma(inner).clamp(max=MAX_LOG_SIGMA)
-        sigma = log_sigma.exp()
-        kl = _mean((mu.square() + sigma.square() - 1) / 2 - log_sigma)
-        return torch.addcmul(mu, sigma, torch.randn_like(mu)), kl
+        return sample_gaussian(mu, self.log_sigma(inner)) if self.training else (mu, 0.0)
 
 
 class VBANet(nn.Module):

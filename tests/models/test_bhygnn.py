@@ -22,7 +22,9 @@ class Draws:
         for name, taken in self.taken.items():
             draw = getattr(torch, name)
             monkeypatch.setattr(
-                torch, name, lambda *a, draw=draw, taken=taken, **k: taken.append(draw(*a, **k)) or taken[-1]
+                torch,
+                name,
+                lambda *a, draw=draw, taken=taken, **k: taken.append(draw(*a, **k)) or taken[-1].clone(),
             )
 
     def next(self, name):

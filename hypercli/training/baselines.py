@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -9,13 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from hypercli.data.encoding import Blocks
-from hypercli.data.hypergraph import Hypergraph, Integers, one_hot
+from hypercli.data.hypergraph import Hypergraph, Integers
 from hypercli.data.splits import Part
 from hypercli.training.scores import accuracy
 
 INVERSE_PENALTIES = (0.01, 0.1, 1.0, 10.0)
 MAX_REGRESSION_ROWS = 50_000
 PROPAGATION_STEPS = 20
+RESTART = 0.2
 
 
 def baseline_scores(graph: Hypergraph, features: Blocks, parts: Integers) -> dict[str, float | None]:
@@ -52,15 +54,19 @@ def _regressions(
 def _propagations(
     graph: Hypergraph, train: Integers, known: Integers, majority: np.intp
 ) -> Iterator[Callable[[Integers], Integers]]:
-    """Average over hyperedges and back, resetting the training nodes. Each step yields two candidates."""
+    """Label spreading on the normalised hypergraph (Zhou et al., 2006), with candidates after each step."""
     members = graph.members.astype(np.float32)
-    sizes, degree = (np.maximum(members.sum(axis), 1)[:, None] for axis in (1, 0))
-    seeds = one_hot(known, len(graph.classes)).toarray()
-    mass = np.zeros((graph.num_nodes, len(graph.classes)), np.float32)
+    sizes, root_degree = np.maximum(members.sum(1), 1)[:, None], np.maximum(members.sum(0), 1)[:, None] ** 0.5
+    seeds = np.zeros((graph.num_nodes, len(graph.classes)), np.float32)
+    seeds[train, known] = 1
+    mass = seeds
     for _ in range(PROPAGATION_STEPS):
-        mass[train] = seeds
-        mass = members.T @ (members @ mass / sizes) / degree
+        spread = members.T @ (members @ (mass / root_degree) / sizes) / root_degree
+        mass = (1 - RESTART) * spread + RESTART * seeds
         # Dividing by each class's total keeps a large class from flooding a dense hypergraph.
-        for scores in (mass, mass / np.maximum(mass.sum(0), 1e-30)):
-            labels = np.where(scores.any(1), scores.argmax(1), majority)
-            yield labels.__getitem__
+        for balance in (0, 0.5, 1):
+            yield partial(_strongest, mass, np.maximum(mass.sum(0), 1e-30) ** balance, majority)
+
+
+def _strongest(mass: np.ndarray, divisor: np.ndarray, majority: np.intp, nodes: Integers) -> Integers:
+    return np.where(mass[nodes].any(1), (mass[nodes] / divisor).argmax(1), majority)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from scipy import sparse
 
 from hypercli.data.hypergraph import WHOLE_NUMBER_AS_FLOAT, one_hot
-from hypercli.data.numbers import LARGEST, MISSING, Mark, parse_numbers
+from hypercli.data.numbers import LARGEST, MISSING, Mark, parse_numbers, plain_numbers
 from hypercli.data.readers.cells import as_text, folded
 from hypercli.errors import InputError
 
@@ -40,7 +40,7 @@ class Cells:
         self.name, self.place = str(column.name), f"{file}, column {column.name!r}"
         self.codes, distinct = pd.factorize(column, use_na_sentinel=False)
         self._distinct = pd.Series(distinct)
-        self._rows = pd.Series(column.index[np.unique(self.codes, return_index=True)[1]])
+        self._index = column.index
         self.counts = np.bincount(self.codes, minlength=len(distinct))
 
     @cached_property
@@ -51,17 +51,29 @@ class Cells:
         return words.mask(words.isin(MISSING), "").mask(words.isin(_YES), "1").mask(words.isin(_NO), "0")
 
     @cached_property
-    def numbers(self) -> NDArray[np.float64]:
+    def _plain_numbers(self) -> NDArray[np.float64] | None:
+        """The values of a column that needs no parsing, as most of a wide table's do."""
         if pd.api.types.is_numeric_dtype(self._distinct):
             return self._distinct.to_numpy(np.float64, na_value=np.nan)
+        return plain_numbers(self._distinct)
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        if self._plain_numbers is not None:
+            if (np.floor(self._plain_numbers) < self._plain_numbers).any():
+                self.decimal = "."
+            return self._plain_numbers
         numbers, self.decimal = parse_numbers(self.words, self._rows, self.place, self.decimal)
         return numbers
 
     @cached_property
     def filled(self) -> NDArray[np.bool_]:
-        if pd.api.types.is_numeric_dtype(self._distinct):
-            return ~np.isnan(self.numbers)
-        return (self.words != "").to_numpy()
+        return (self.words != "").to_numpy() if self._plain_numbers is None else ~np.isnan(self.numbers)
+
+    @cached_property
+    def _rows(self) -> pd.Series:
+        """Where each distinct value first stands."""
+        return pd.Series(self._index[np.unique(self.codes, return_index=True)[1]])
 
     def share(self, of_distinct: NDArray[np.bool_] | pd.Series) -> float:
         """The share of the filled rows that hold one of these values."""
@@ -145,7 +157,8 @@ def fit_column(cells: Cells) -> Number | Flag | Category | Text | str:
     # Many numbers beside a few words are a number column with typing errors, which are then reported.
     few_words = cells.share(is_number) >= 0.9 or distinct - is_number.sum() <= 3
     numeric = cells.share(is_number) == 1 or (few_words and is_number.sum() >= MIN_ROWS_TO_JUDGE)
-    if cells.share(is_number) > 0.5 and cells.words.str.fullmatch("[+-]?inf(inity)?").any():
+    infinite = np.isinf(cells.numbers)  # as is a code such as 12E345, which is no fault
+    if infinite.any() and cells.share(is_number) > 0.5 and cells.words[infinite].str.contains("inf").any():
         cells.require_finite()
     if numeric and not _are_codes(cells):
         return _fit_numbers(cells)

@@ -4,6 +4,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hypercli.errors import InputError
@@ -20,6 +22,21 @@ _COMMA = rf"[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}|[+-]?
 
 
 Mark = Literal[".", ","]
+
+
+def plain_numbers(text: pd.Series) -> NDArray[np.float64] | None:
+    """The cells as numbers, if each is empty or a bare number, and no point could mark thousands."""
+    cells = pc.fill_null(pa.array(text.tolist(), pa.string(), from_pandas=True), "")
+
+    def matching(pattern: str) -> int:
+        return pc.match_substring_regex(cells, pattern).true_count
+
+    if matching(r"^(-?\d+(\.\d+)?(e[+-]?\d+)?)?$") < len(cells) or 0 < matching(r"\.") == matching(
+        r"\.\d{3}$"
+    ):
+        return None
+    present = pc.if_else(pc.equal(cells, ""), None, cells)
+    return present.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def parse_numbers(

@@ -122,6 +122,8 @@ def test_words_and_fine_categories_that_determine_the_label_are_named(caplog):
 def test_the_decimal_mark_is_part_of_the_transform():
     encoding = fit(with_table(n=["1.000", "2.999,5", "2.000,5"]))
     assert encoding.own_features(with_table(n=["2.000"])).dense[0, 0] == 0
+    encoding = fit(with_table(n=["0.5", "1.75"]))
+    assert encoding.own_features(with_table(n=["1.125", "100"])).dense[0, 0] == 0
 
 
 def test_a_few_nodes_without_a_row_cost_no_column():

@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hypercli import Source, load
 from hypercli.data.encoding import Encoding, fit_encoding
 from hypercli.data.features import noisy_features, structure_features
 from hypercli.errors import InputError
-from tests.support import hypergraph
+from tests.support import hypergraph, write
 
 RANDOM = np.random.default_rng(0)
 
@@ -66,6 +67,16 @@ def test_numbers_as_people_write_them(cells):
 def test_bad_numbers_are_refused(cells, message):
     with pytest.raises(InputError, match=message):
         fit(with_table(n=cells))
+
+
+def test_in_a_workbook_only_text_cells_are_ambiguous():
+    def fitted(cells):
+        pd.DataFrame({"id": [*"abc"], "label": [*"xyx"], "n": cells}).to_excel("n.xlsx", index=False)
+        return fit(load(Source(str(write("e.txt", "a b")), "n.xlsx")))
+
+    assert fitted([1.125, 1.875, 300]).columns["n"].mean == 101
+    with pytest.raises(InputError, match="may mark decimals or thousands"):
+        fitted(["1.125", "1.875", "300"])
 
 
 def test_ids_and_free_text_stay_narrow():

@@ -48,8 +48,6 @@ def read_table(path: Path, expected: Collection[str] = (), foreign: Collection[s
         same = [name for name in table.columns if column_key(name) == repeated[0]]
         raise InputError(f"{path}: the header repeats a name in {quoted(same)}. Rename or remove one.")
     table.attrs["file"] = str(path)
-    if suffix == ".xlsx":
-        table.attrs["decimal"] = "."  # number cells became text here, not in the user's locale
     return table
 
 
@@ -95,6 +93,12 @@ def _read_sheet(path: Path, keys: set[str], foreign: Collection[str]) -> pd.Data
     if len(grids) > 1:
         others = quoted(other for other in grids if other != name)
         log.warning(f"{path}: read the sheet {name!r} and ignored {others}.")
+    # Number cells got their decimal point here. Only one typed as text can mark thousands.
+    if not any(
+        isinstance(cell, str) and re.fullmatch(r"\W*\d+\.\d{3}\W*", cell)
+        for cell in sheets[name].to_numpy().flat
+    ):
+        grids[name].attrs["decimal"] = "."
     return grids[name]
 
 

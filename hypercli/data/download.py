@@ -41,7 +41,8 @@ def download(dataset: Dataset, file: str, target: Path, progress: DownloadProgre
     origin = f"{mirror.rstrip('/')}/{dataset.name}/{file}" if mirror else f"{dataset.url}/{file}"
     for attempt in range(1, ATTEMPTS + 1):
         try:
-            return _transfer(origin, target, dataset.files[file], progress)
+            _transfer(origin, target, dataset.files[file], progress)
+            return
         except _Failed as failure:
             if attempt == ATTEMPTS or not failure.may_pass:
                 raise StorageError(
@@ -50,7 +51,6 @@ def download(dataset: Dataset, file: str, target: Path, progress: DownloadProgre
                     "The dataset 'synthetic' needs no download."
                 ) from failure
         time.sleep(PAUSE_SECONDS * attempt)
-    return None
 
 
 def _transfer(origin: str, target: Path, checksum: Checksum, progress: DownloadProgress | None) -> None:

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 from hypercli.data.hypergraph import Hypergraph, one_hot
 from hypercli.errors import InputError
 
-STRUCTURE_COLUMNS = ("isolated", "log degree", "mean log hyperedge size", "mean log degree of co-members")
-
 
 def noisy_features(graph: Hypergraph, noise: float, width: int, seed: int) -> NDArray[np.float32]:
     """The one-hot label, padded to `width` columns, plus Gaussian noise in every column.
@@ -27,7 +25,7 @@ def noisy_features(graph: Hypergraph, noise: float, width: int, seed: int) -> ND
 
 
 def structure_features(graph: Hypergraph) -> NDArray[np.float64]:
-    """N × STRUCTURE_COLUMNS. No label goes into them."""
+    """Per node: isolated, log degree, mean log size of its hyperedges, mean log degree of their members."""
     members = graph.members
     sizes, degree = np.diff(members.indptr), np.bincount(members.indices, minlength=graph.num_nodes)
     per_edge = np.column_stack([np.log1p(sizes), members @ np.log1p(degree) / np.maximum(sizes, 1)])

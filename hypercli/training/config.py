@@ -11,8 +11,6 @@ from hypercli.errors import InputError, suggestion
 from hypercli.models import MODELS
 from hypercli.models.base import Settings
 
-PRECISIONS = ("auto", "float32", "bfloat16")
-
 
 class Config(Settings):
     model: str

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from benchmarks import reference
+from benchmarks.cases import paper_size
 from benchmarks.step import plain_forward, prepare
 from hypercli.training.classifier import Classifier
 
@@ -14,7 +15,8 @@ def test_the_reference_gives_the_same_outputs_from_the_same_weights(model, scatt
     pytest.importorskip(scatter.replace("-", "_"))
     monkeypatch.setattr(reference, "SCATTER", scatter)
     torch.manual_seed(0)
-    problem = prepare(model, "skewed", "paper", {"hidden": 16, "layers": 2, "dropout": 0}, "cpu")
+    settings = paper_size(model, "skewed") | {"hidden": 16, "layers": 2, "dropout": 0}
+    problem = prepare(model, "skewed", "paper", settings, "cpu")
     classifier, inputs = Classifier(problem.config, problem.width, 4), problem.inputs(problem.own_features(0))
     plain = plain_forward(problem, classifier)
     torch.testing.assert_close(classifier.eval()(inputs, None).logits, plain()[0], atol=1e-3, rtol=1e-3)

@@ -67,7 +67,7 @@ class Homophily:
     def node_table(self) -> dict[str, Any]:
         return {
             "id": self.graph.node_ids,
-            "label": np.array([*self.graph.classes, ""], object)[self.graph.labels],
+            "label": self.graph.label_names(),
             "neighbours": self.neighbours,
             "homophily": self.per_node,
         }

@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy import sparse
 
-from hypercli.data.hypergraph import UNKNOWN, Hypergraph, names
+from hypercli.data.hypergraph import Hypergraph, names
 from hypercli.data.readers.benchmarks import checked_features, read_sparse
 from hypercli.data.readers.cells import column_key
 from hypercli.data.readers.options import ColumnOptions
@@ -132,7 +132,7 @@ def _pairs(graph: Hypergraph, members: sparse.csr_array) -> pd.DataFrame:
 
 def _nodes(graph: Hypergraph) -> pd.DataFrame:
     """The node table under the default column names, so that the copy needs no options."""
-    labels = np.where(graph.labels == UNKNOWN, "", names([*graph.classes, ""])[graph.labels])
+    labels = graph.label_names()
     table = pd.DataFrame({"id": graph.node_ids, "label": labels}, dtype="str")
     if graph.marks is not None:
         table["split"] = names(part.name.lower() if part else "" for part in Part)[graph.marks]

@@ -63,6 +63,10 @@ class Hypergraph:
             f"{self.num_edges:,} hyperedges, {self.num_incidences:,} memberships"
         )
 
+    def label_names(self) -> Names:
+        """Each node's class, or '' where it is unknown."""
+        return names([*self.classes, ""])[self.labels]
+
     def class_counts(self, labels: Integers | None = None) -> sparse.csr_array:
         """M × classes: how many members of each class a hyperedge has."""
         return self.members @ one_hot(self.labels if labels is None else labels, len(self.classes))

@@ -10,14 +10,13 @@ from typing import Any
 
 import torch
 
-from benchmarks import cases, reference
+from benchmarks import cases, precision, reference
 from benchmarks.commands import command_times
-from benchmarks.step import Timing, matrix_rate, measure, prepare
+from benchmarks.limits import bandwidth, matrix_rate
+from benchmarks.step import Timing, measure, prepare
 from hypercli.errors import TrainingError
-from hypercli.models import MODELS
-from hypercli.training.memory import available_bytes, estimate_bytes
 
-PARTS = ("steps", "growth", "commands")
+PARTS = ("steps", "growth", "commands", "precision")
 
 
 def isolated(problem: tuple[Any, ...], plain: bool, seconds: float) -> Timing:
@@ -25,7 +24,7 @@ def isolated(problem: tuple[Any, ...], plain: bool, seconds: float) -> Timing:
         return pool.submit(measure, problem, plain, seconds).result()
 
 
-def compare(model: str, name: str, device: str, seconds: float) -> tuple[Timing, Timing, int]:
+def compare(model: str, name: str, device: str, seconds: float) -> tuple[Timing, Timing, str]:
     """The reference and ours, at the largest width up to the paper's at which the reference fits."""
     settings = cases.paper_size(model, name)
     wanted = prepare(model, name, "paper", settings, device).config.model_dump()["hidden"]
@@ -34,15 +33,12 @@ def compare(model: str, name: str, device: str, seconds: float) -> tuple[Timing,
         if "latent" in settings:
             settings["latent"] = min(settings["latent"], settings["hidden"])
         arguments = model, name, "paper", settings, device
-        problem = prepare(*arguments)
-        if estimate_bytes(problem, problem.config, len(problem.graph.classes)) > available_bytes(
-            problem.runtime.device
-        ):
-            continue
         try:
-            return isolated(arguments, True, seconds), isolated(arguments, False, seconds), wanted
+            plain = isolated(arguments, True, seconds)
         except TrainingError:
             continue
+        width = f"{wanted >> halvings} of {wanted}" if halvings else str(wanted)
+        return plain, isolated(arguments, False, seconds), width
     raise TrainingError(f"The reference for {model} fits on {name} at no width.")
 
 
@@ -57,32 +53,27 @@ def print_header(*names: str) -> None:
 
 
 def steps(models: list[str], datasets: list[str], device: str, seconds: float) -> None:
-    rate, gains = matrix_rate(device), []
-    print(f"\nA large matrix product runs at {rate / 1e9:,.0f} GFLOP/s.")
+    rate, speed, gains, bounds = matrix_rate(device), bandwidth(device), [], []
+    print(f"\nA large matrix product runs at {rate / 1e9:,.0f} GFLOP/s, a copy at {speed / 1e9:,.0f} GB/s.")
     print_header(
-        "Case",
-        "Width",
-        "Reference ms",
-        "Ours ms",
-        "Speed-up",
-        "Matrix floor ms",
-        "Reference GB",
-        "Ours GB",
-        "Estimate GB",
-    )
+        "Case", "Width", "Reference ms", "Ours ms", "Speed-up", "Arithmetic ms", "Traffic ms",
+        "Reference GB", "Ours GB", "Estimate GB",
+    )  # fmt: skip
     for model in models:
         for name in datasets:
-            plain, ours, wanted = compare(model, name, device, seconds)
+            plain, ours, width = compare(model, name, device, seconds)
+            floors = ours.operations / rate, ours.traffic / speed
             gains.append(plain.seconds / ours.seconds)
-            width = str(wanted) if ours.hidden == wanted else f"{ours.hidden} of {wanted}"
-            times = [
-                f"{1000 * value:,.1f}" for value in (plain.seconds, ours.seconds, ours.matrix_flops / rate)
-            ]
+            bounds.append(plain.seconds / max(floors))
+            times = [f"{1000 * value:,.1f}" for value in (plain.seconds, ours.seconds, *floors)]
             sizes = [
                 f"{value / 1e9:.2f}" for value in (plain.peak_bytes, ours.peak_bytes, ours.estimated_bytes)
             ]
-            print_row([f"{model} {name}", width, *times[:2], f"{gains[-1]:.1f}×", times[2], *sizes])
+            print_row([f"{model} {name}", width, *times[:2], f"{gains[-1]:.1f}×", *times[2:], *sizes])
     print(f"\nGeometric mean {statistics.geometric_mean(gains):.1f}×, least {min(gains):.1f}×.")
+    print(
+        f"At the larger floor they would be {statistics.geometric_mean(bounds):.1f}× and {min(bounds):.1f}×."
+    )
 
 
 def growth(models: list[str], device: str, seconds: float) -> None:
@@ -118,10 +109,31 @@ def commands(device: str) -> None:
         )
 
 
+def precisions(device: str) -> None:
+    print_header("Case", "Changes to `paper`", "float32", "bfloat16", "Difference ± its standard error")
+    for model, data, settings in precision.CASES:
+        full, half = (
+            precision.accuracies(model, data, settings, name, device) for name in ("float32", "bfloat16")
+        )
+        changes, gain = " ".join(f"{key}={value}" for key, value in settings.items()), half - full
+        error = gain.std(ddof=1) / math.sqrt(len(gain))
+        print_row(
+            [
+                f"{model} {data}",
+                changes,
+                f"{full.mean():.2f}",
+                f"{half.mean():.2f}",
+                f"{gain.mean():+.2f} ± {error:.2f}",
+            ]
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--models", nargs="+", choices=reference.REFERENCES, default=list(MODELS))
+    parser.add_argument(
+        "--models", nargs="+", choices=reference.REFERENCES, default=list(reference.REFERENCES)
+    )
     parser.add_argument("--datasets", nargs="+", default=[*cases.BENCHMARKS, *cases.GENERATED])
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument(
@@ -140,6 +152,8 @@ def main() -> None:
         growth(options.models, options.device, options.seconds)
     if "commands" in options.parts:
         commands(options.device)
+    if "precision" in options.parts:
+        precisions(options.device)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,8 @@ def command_times(device: str) -> Iterator[Row]:
         work = Path(name)
 
         def row(what: str, line: str, call: Callable[[], object]) -> Row:
-            os.environ["HYPER_CACHE"] = os.environ["TRITON_CACHE_DIR"] = tempfile.mkdtemp(dir=work)
+            caches = ("HYPER_CACHE", "TRITON_CACHE_DIR", "NUMBA_CACHE_DIR")
+            os.environ.update(dict.fromkeys(caches, tempfile.mkdtemp(dir=work)))
             lines = (line.format(out=work / f"out-{len(list(work.iterdir()))}") for _ in range(2))
             (cold, _), (warm, peak) = (_process("-m", "hypercli", *line.split()) for line in lines)
             return what, cold, warm, _timed(call), peak
@@ -66,7 +67,7 @@ def command_times(device: str) -> Iterator[Row]:
         for data in ("cora", "walmart"):
             yield row(f"homophily {data}", f"homophily {data}", partial(_homophily, data))
         for model, data, epochs in (
-            ("bhygnn", "house", 20),
+            ("bhygnn", "house", 50),
             ("healhgnn", "senate", 20),
             ("bhygnn", "walmart", 5),
         ):

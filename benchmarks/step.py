@@ -5,37 +5,47 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 import torch
 import torch.nn.functional as F
-from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cases import hypergraph
+from benchmarks.limits import Work
 from benchmarks.reference import REFERENCES
+from hypercli.cpu import keeping_freed_memory
 from hypercli.data.encoding import fit_encoding
 from hypercli.data.splits import Part, labels_of, split_nodes
 from hypercli.training.classifier import Classifier, Problem
-from hypercli.training.devices import WARM_UP_CALLS, choose_runtime, reporting_out_of_memory
+from hypercli.training.devices import Runtime, choose_runtime, reporting_out_of_memory
+from hypercli.training.footprint import peak_bytes
 from hypercli.training.loop import Steps
-from hypercli.training.memory import available_bytes, estimate_bytes
+from hypercli.training.memory import available_bytes, plan_runtime
 from hypercli.training.presets import resolve_config
+from hypercli.training.side_by_side import Job, side_by_side
+
+RUNS = 10
+ROUNDS_ON_GPU = 20  # per timing, so that the lanes overlap as they do in a run
+LONG_STEP_SECONDS = 30  # such a step is timed once, and warming up would not show in it
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float  # the median
     peak_bytes: float  # beyond the loaded data
-    estimated_bytes: float
-    matrix_flops: int
-    hidden: int
+    estimated_bytes: float = 0
+    operations: int = 0
+    traffic: int = 0
 
 
 def prepare(model: str, name: str, preset: str, settings: dict[str, Any], device: str) -> Problem:
     graph, runtime = hypergraph(name), choose_runtime(device)
-    config = resolve_config(model, graph, preset, {"precision": runtime.default_precision()} | settings)
+    config = resolve_config(
+        model, graph, preset, {"precision": runtime.default_precision(), "runs": RUNS} | settings
+    )
     encoding = fit_encoding(graph, np.zeros(graph.num_nodes, bool), config.structure_features)
     return Problem(graph, config, encoding, runtime)
 
@@ -44,41 +54,43 @@ def measure(problem_arguments: tuple[Any, ...], plain: bool, seconds: float) -> 
     """Raises TrainingError if it does not fit."""
     problem = prepare(*problem_arguments)
     device, classes = problem.runtime.device, len(problem.graph.classes)
-    estimate, before = estimate_bytes(problem, problem.config, classes), psutil.Process().memory_info()
+    before = psutil.Process().memory_info()
     if device.type == "cpu":  # an allocation should fail before the system starts killing processes
         resource.setrlimit(resource.RLIMIT_DATA, (int(before.data + 0.95 * available_bytes(device)),) * 2)
+
+    def peak() -> float:
+        if device.type == "cuda":
+            return torch.cuda.max_memory_reserved(device)
+        # Not getrusage, whose peak a process inherits from its parent.
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 - before.rss
+
     with reporting_out_of_memory():
-        torch.manual_seed(0)
-        model = Classifier(problem.config, problem.width, classes).to(device)
-        step = (_plain_step if plain else _our_step)(problem, model)
-        with FlopCounterMode(display=False) as counter:
-            step()
-        for _ in range(WARM_UP_CALLS + 1 if device.type == "cuda" else 0):
-            step()
-        times: list[float] = []
-        while len(times) < 2 or sum(times) < seconds:
-            start = time.perf_counter()
-            step()
-            times.append(time.perf_counter() - start)
-    if device.type == "cuda":
-        peak = torch.cuda.max_memory_reserved(device)
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before.rss
-    hidden = problem.config.model_dump()["hidden"]
-    return Timing(statistics.median(times), peak, estimate, counter.get_total_flops(), hidden)
+        if plain:
+            return Timing(_median_seconds(_plain_step(problem), seconds), peak())
+        runtime = plan_runtime(problem, classes)
+        with keeping_freed_memory(runtime.keep_memory):
+            steps = steps_for(problem, runtime, 0)
+            with Work() as work:  # this also builds the kernels
+                steps.train()
+                steps.validate()
+            del steps
+            rounds = ROUNDS_ON_GPU if device.type == "cuda" else 1
+            median = (
+                _median_seconds(_our_steps(problem, runtime, rounds), seconds) / rounds / runtime.runs_at_once
+            )
+        estimate = peak_bytes(problem, problem.config, classes, runtime)
+    return Timing(median, peak(), estimate, work.operations, work.traffic)
 
 
-def matrix_rate(device: str) -> float:
-    """The best FLOP/s of a large matrix product in the default precision."""
-    runtime = choose_runtime(device)
-    size = 8192 if runtime.device.type == "cuda" else 2048
-    x = torch.randn(size, size, device=runtime.device, dtype=getattr(torch, runtime.default_precision()))
-    times = []
-    for _ in range(8):
+def _median_seconds(call: Callable[[], object], seconds: float) -> float:
+    times: list[float] = []
+    while len(times) < 3 or sum(times[1:]) < seconds:
         start = time.perf_counter()
-        (x @ x)[0, 0].item()
+        call()
         times.append(time.perf_counter() - start)
-    return 2 * size**3 / min(times)
+        if times[0] > LONG_STEP_SECONDS:
+            return times[0]
+    return statistics.median(times[1:])
 
 
 def _labels(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
@@ -86,12 +98,28 @@ def _labels(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return labels_of(problem.graph, parts, Part.TRAIN), labels_of(problem.graph, parts, Part.VAL)
 
 
-def _our_step(problem: Problem, model: Classifier) -> Callable[[], object]:
-    steps = Steps(
-        model, problem.inputs(problem.own_features(0)), *_labels(problem), problem.config, problem.runtime
-    )
-    train, validate = problem.runtime.repeated(steps.train), problem.runtime.repeated(steps.validate)
-    return lambda: (train(), validate().tolist())  # reading the result waits for the device
+def steps_for(problem: Problem, runtime: Runtime, seed: int) -> Steps:
+    inputs = problem.inputs(problem.own_features(seed))
+    return Steps(_model(problem), inputs, *_labels(problem), problem.config, runtime, seed)
+
+
+def _model(problem: Problem) -> Classifier:
+    torch.manual_seed(0)
+    return Classifier(problem.config, problem.width, len(problem.graph.classes)).to(problem.runtime.device)
+
+
+def _our_steps(problem: Problem, runtime: Runtime, rounds: int) -> Callable[[], object]:
+    runs = [steps_for(problem, runtime, seed) for seed in range(runtime.runs_at_once)]
+    calls = [runtime.repeated(steps.train, steps.validate) for steps in runs]
+
+    def job(train: Callable[[], torch.Tensor], validate: Callable[[], torch.Tensor]) -> Job[None]:
+        for _ in range(rounds):
+            train()
+            scores = validate()
+            yield
+            scores.tolist()  # waits for the device
+
+    return lambda: list(side_by_side((job(*pair) for pair in calls), len(calls), runtime.device))
 
 
 def plain_forward(problem: Problem, model: Classifier) -> Callable[[], tuple[torch.Tensor, Any]]:
@@ -101,7 +129,8 @@ def plain_forward(problem: Problem, model: Classifier) -> Callable[[], tuple[tor
     return lambda: REFERENCES[config.model](model.network, config, x, node, edge, graph.num_edges)
 
 
-def _plain_step(problem: Problem, model: Classifier) -> Callable[[], object]:
+def _plain_step(problem: Problem) -> Callable[[], object]:
+    model = _model(problem)
     forward, config = plain_forward(problem, model), problem.config
     train, val = (torch.as_tensor(labels, device=problem.runtime.device) for labels in _labels(problem))
     optimizer = torch.optim.Adam(model.parameters(), config.lr, weight_decay=config.weight_decay)

@@ -1,6 +1,12 @@
-"""Process-wide settings that torch reads from the environment when it loads."""
+"""Process-wide settings for training on a CPU."""
 
+import ctypes
 import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
 
 def set_cpu_defaults() -> None:
@@ -9,3 +15,21 @@ def set_cpu_defaults() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Threads that spin while they wait slow training many times over once jobs share the cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+@contextmanager
+def keeping_freed_memory(wanted: bool) -> Iterator[None]:
+    """Let each step reuse the last one's memory. glibc would hand it back, to be zeroed and mapped anew."""
+    if not wanted or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        # The default count, and the thresholds at which glibc settles in a program with large arrays.
+        for option, value in ((M_MMAP_MAX, 2**16), (M_MMAP_THRESHOLD, 2**25), (M_TRIM_THRESHOLD, 2**26)):
+            libc.mallopt(option, value)
+        libc.malloc_trim(0)

@@ -27,6 +27,7 @@ settings.load_profile("seeded")
 def _isolated(tmp_path, monkeypatch):
     """Its own folder and cache for each test, and an empty mirror so that none reaches the network."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)  # the same path on any CPU
     monkeypatch.setenv("HYPER_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HYPER_MIRROR", str(tmp_path / "no-mirror"))
 

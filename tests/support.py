@@ -34,10 +34,10 @@ def label_names(graph):
     }
 
 
-def incidence(hyperedges, num_nodes, backend="torch", device="cpu"):
+def incidence(hyperedges, num_nodes, device="cpu"):
     pairs = [(node, edge) for edge, members in enumerate(hyperedges) for node in members]
     rows, cols = torch.tensor(pairs, dtype=torch.long, device=device).view(-1, 2).T
-    return Incidence(rows, cols, (num_nodes, len(hyperedges)), backend)
+    return Incidence(rows, cols, (num_nodes, len(hyperedges)))
 
 
 def write(path, content):

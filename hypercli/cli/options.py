@@ -24,7 +24,7 @@ def _percentage(value: float | None) -> float | None:
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
-Backend = Annotated[str, Option(metavar="NAME", help="auto, triton, torch or scatter.")]
+Backend = Annotated[str, Option(metavar="NAME", help="auto, triton, numba, torch or scatter.")]
 MinAccuracy = Annotated[
     float | None,
     Option(metavar="PERCENT", callback=_percentage, help="Exit with 1 if the mean test accuracy is lower."),

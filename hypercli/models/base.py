@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from hypercli.ops import Incidence, spmm
+from hypercli.ops import Affine, Incidence, affine, spmm
 
 
 class Settings(BaseModel):
@@ -38,14 +38,10 @@ class Model(nn.Module):
     """
 
     Config: ClassVar[type[Settings]]
+    per_incidence: ClassVar[bool] = False  # whether it builds tensors of [L, hidden]
 
     def __init__(self, num_features: int, num_classes: int, config: Any):
         super().__init__()
-
-    @staticmethod
-    def activations(config: Any, nodes: int, edges: int, entries: int) -> float:
-        """About how many numbers a training step holds at its peak."""
-        raise NotImplementedError
 
 
 def only(rows: Tensor | None, z: Tensor) -> Tensor:
@@ -56,9 +52,10 @@ def only(rows: Tensor | None, z: Tensor) -> Tensor:
 class InputLinear(nn.Linear):
     """A linear layer that leaves sparse features sparse."""
 
-    def forward(self, x: Tensor | Features) -> Tensor:
+    def affine(self, x: Tensor | Features) -> Affine:
         dense, pattern, values = Features(x) if isinstance(x, Tensor) else x
         if pattern is None or values is None:
-            return super().forward(dense)
+            return affine(self, dense)
         sparse_weight, dense_weight = self.weight.split([pattern.shape[1], dense.shape[1]], dim=1)
-        return spmm(pattern, sparse_weight.T, values) + F.linear(dense, dense_weight, self.bias)
+        product = spmm(pattern, sparse_weight.T, values)
+        return Affine(product + F.linear(dense, dense_weight) if dense.shape[1] else product, self.bias)

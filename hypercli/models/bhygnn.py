@@ -19,15 +19,19 @@ from torch import Tensor, nn
 from hypercli.models.base import Features, InputLinear, Model, Output, Settings, only
 from hypercli.models.statistics import ColumnStatistics
 from hypercli.ops import (
+    Affine,
     Dropout,
     Incidence,
-    at_cols,
-    at_rows,
+    affine,
+    gated_softmax,
+    layer_norm,
+    recomputable,
+    relu,
     row_mean,
+    sample_gates,
     sample_gaussian,
     sddmm,
-    segment_softmax,
-    segment_sum,
+    shuffled_rows,
     spmm,
 )
 
@@ -58,8 +62,13 @@ class BHyGNNConfig(Settings):
         return self
 
 
-def mlp(width_in: int, width: int, width_out: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(width_in, width), nn.ReLU(inplace=True), nn.Linear(width, width_out))
+class MLP(nn.Sequential):
+    def __init__(self, width_in: int, width: int, width_out: int):
+        super().__init__(nn.Linear(width_in, width), nn.ReLU(), nn.Linear(width, width_out))
+
+    def affine(self, z: Tensor) -> Affine:
+        first, _, second = self
+        return affine(second, relu(affine(first, z)))  # type: ignore[arg-type]
 
 
 class GaussianEncoder(nn.Module):
@@ -73,9 +82,10 @@ class GaussianEncoder(nn.Module):
         nn.init.constant_(self.log_sigma.bias, INITIAL_LOG_SIGMA)
 
     def forward(self, z: Tensor) -> tuple[Tensor, Tensor | float]:
-        inner = F.relu(self.first(z), inplace=True)
-        mu = self.mu(inner)
-        return sample_gaussian(mu, self.log_sigma(inner)) if self.training else (mu, 0.0)
+        inner = relu(affine(self.first, z))
+        if not self.training:
+            return affine(self.mu, inner).value(), 0.0
+        return sample_gaussian(affine(self.mu, inner), affine(self.log_sigma, inner))
 
 
 class VBANet(nn.Module):
@@ -100,20 +110,17 @@ class VBANet(nn.Module):
     ) -> tuple[Tensor, Tensor | float]:
         (h_source, kl_source), (h_target, kl_target) = self.source(sources), self.target(targets)
         affinity = sddmm(incidence, h_target, h_source)
-        logit = affinity + math.log(self.rate / (1 - self.rate))
+        offset = math.log(self.rate / (1 - self.rate))
         if not self.training:
-            return logit.sigmoid(), 0.0
-
-        # With two outcomes, the difference of the Gumbel draws is one logistic draw.
-        soft = (logit + torch.rand_like(logit).logit(eps=1e-6)).sigmoid()
-        gates = (soft > 0.5).to(soft.dtype) + (soft - soft.detach())
+            return (affinity + offset).sigmoid(), 0.0
 
         if self.targets_are_nodes:
-            random_affinity = sddmm(incidence, _shuffled(h_target), h_source)
+            random_affinity = sddmm(incidence, shuffled_rows(incidence, h_target), h_source)
         else:
-            random_affinity = sddmm(incidence, h_target, _shuffled(h_source))
-        reconstruction = (_mean(F.softplus(-affinity)) + _mean(F.softplus(random_affinity))) / 2
-        off_rate = _mean(logit.sigmoid() - self.rate).abs()
+            random_affinity = sddmm(incidence, h_target, shuffled_rows(incidence.T, h_source))
+        gates, logistic_loss, probability = sample_gates(affinity, random_affinity, offset)
+        entries = max(len(gates), 1)
+        reconstruction, off_rate = logistic_loss / (2 * entries), (probability / entries - self.rate).abs()
         return gates, reconstruction + self.beta * (kl_source + kl_target) + off_rate
 
 
@@ -122,9 +129,9 @@ class IncorporationTransformer(nn.Module):
 
         w = softmax(LeakyReLU(θ·K[s ‖ t]))
         pooled = Σ w·g / max(Σ w·g, 0.25) · V₁s + V₂t
-        Q = LayerNorm(θ + pooled);  Z = LayerNorm(Q + MLP(Q))
+        Q = LayerNorm(θ + pooled);  Z = Dropout(ReLU(LayerNorm(Q + MLP(Q))))
 
-    sources: [S, hidden]; targets: [T, hidden]; incidence: T × S; gates: [L, 1] or None; Z: [T, hidden].
+    sources: [S, hidden]; targets: [T, hidden]; incidence: T × S; gates: [L, 1]; Z: [T, hidden].
     """
 
     def __init__(self, config: BHyGNNConfig):
@@ -137,8 +144,9 @@ class IncorporationTransformer(nn.Module):
         self.target_value = nn.Linear(hidden, hidden, bias=False) if config.incorporate else None
         self.pooled_statistics = ColumnStatistics(hidden) if config.standardise else None
         self.pooled_norm = nn.LayerNorm(hidden)
-        self.mlp = mlp(hidden, hidden, hidden)
+        self.mlp = MLP(hidden, hidden, hidden)
         self.output_norm = nn.LayerNorm(hidden)
+        self.dropout = Dropout(config.dropout)
 
     def score(self, key: nn.Linear, z: Tensor) -> Tensor:
         """θ·Kz per head, [rows, heads]. Folding θ into K first spares the [rows, hidden] keys."""
@@ -149,41 +157,40 @@ class IncorporationTransformer(nn.Module):
         sources: Tensor,
         targets: Tensor,
         incidence: Incidence,
-        gates: Tensor | None,
+        gates: Tensor,
         rows: Tensor | None = None,
     ) -> Tensor:
-        scores = at_cols(incidence, self.score(self.source_key, sources))
+        source_scores = self.score(self.source_key, sources)
         if self.target_key:
-            scores = scores + at_rows(incidence, self.score(self.target_key, targets))
-        w = segment_softmax(incidence, F.leaky_relu(scores, LEAKY_SLOPE))
-        if gates is not None:
-            w = w * gates
-            w = w * at_rows(incidence, segment_sum(incidence, w).clamp(min=OPEN_WEIGHT_FLOOR).reciprocal())
+            target_scores = self.score(self.target_key, targets)
+        else:
+            target_scores = source_scores.new_zeros(len(targets), len(self.seed))
+        w = gated_softmax(incidence, target_scores, source_scores, gates, LEAKY_SLOPE, OPEN_WEIGHT_FLOOR)
 
         pooled = spmm(incidence, self.source_value(sources), w)
         if self.pooled_statistics:
             pooled = self.pooled_statistics.standardise(pooled)
-        pooled = only(rows, pooled)
-        if self.target_value:
-            pooled = pooled + self.target_value(only(rows, targets))
-        q = self.pooled_norm(self.seed.flatten() + pooled)
-        return self.output_norm(q + self.mlp(q))
+        own = self.target_value(only(rows, targets)) if self.target_value else None
+        q = layer_norm(self.pooled_norm, Affine(only(rows, pooled), self.seed.flatten()), plus=own)
+        return layer_norm(self.output_norm, self.mlp.affine(q), plus=q, dropout=self.dropout, rectify=True)
 
 
 class HalfStep(nn.Module):
-    """Gate, pool, ReLU, dropout: nodes to hyperedges (broadcast) or hyperedges to nodes (receive)."""
+    """Gate, then pool: nodes to hyperedges (broadcast) or hyperedges to nodes (receive)."""
 
     def __init__(self, config: BHyGNNConfig, targets_are_nodes: bool):
         super().__init__()
         self.vba = VBANet(config, targets_are_nodes) if config.gates else None
         self.transformer = IncorporationTransformer(config)
-        self.dropout = Dropout(config.dropout)
 
     def forward(
         self, sources: Tensor, targets: Tensor, incidence: Incidence, rows: Tensor | None = None
     ) -> tuple[Tensor, Tensor | float]:
-        gates, loss = self.vba(sources, targets, incidence) if self.vba else (None, 0.0)
-        return self.dropout(F.relu(self.transformer(sources, targets, incidence, gates, rows))), loss
+        if self.vba:
+            gates, loss = self.vba(sources, targets, incidence)
+        else:
+            gates, loss = torch.ones(incidence.num_entries, 1, device=sources.device), 0.0
+        return self.transformer(sources, targets, incidence, gates, rows), loss
 
 
 class BHyGNN(Model):
@@ -198,32 +205,17 @@ class BHyGNN(Model):
         self.dropout = Dropout(config.dropout)
         self.broadcast = nn.ModuleList(HalfStep(config, False) for _ in range(config.layers))
         self.receive = nn.ModuleList(HalfStep(config, True) for _ in range(config.layers))
-        self.classifier = mlp(config.hidden, config.hidden, num_classes)
+        self.classifier = MLP(config.hidden, config.hidden, num_classes)
         self.input_classifier = nn.Linear(config.hidden, num_classes)
 
     def forward(self, x: Tensor | Features, H: Incidence, nodes: Tensor | None = None) -> Output:
-        z_input = z_node = self.dropout(F.relu(self.input(x)))
+        z_input = z_node = relu(self.input.affine(x), self.dropout)
         z_edge = row_mean(H.T, z_node)
         variational = 0.0
         for broadcast, receive in zip(self.broadcast, self.receive, strict=True):
-            z_edge, broadcast_loss = broadcast(z_node, z_edge, H.T)
-            z_node, receive_loss = receive(z_edge, z_node, H, nodes if receive is self.receive[-1] else None)
+            rows = nodes if receive is self.receive[-1] else None
+            z_edge, broadcast_loss = recomputable(broadcast, z_node, z_edge, H.T)
+            z_node, receive_loss = recomputable(receive, z_edge, z_node, H, rows)
             variational = variational + broadcast_loss + receive_loss
-        logits = self.classifier(z_node) + self.input_classifier(only(nodes, z_input))
+        logits = self.classifier.affine(z_node).value() + self.input_classifier(only(nodes, z_input))
         return Output(logits, z_node, self.alpha * variational)
-
-    @staticmethod
-    def activations(config: BHyGNNConfig, nodes: int, edges: int, entries: int) -> float:
-        per_layer = (nodes + edges) * (9 * config.hidden + 14 * config.latent) + entries * (
-            10 * config.heads + 14
-        )
-        return config.layers * per_layer + nodes * 8 * config.hidden + entries * 24 * config.heads
-
-
-def _mean(values: Tensor) -> Tensor:
-    """The mean, and 0 for a hypergraph with no hyperedge."""
-    return values.sum(dtype=torch.promote_types(values.dtype, torch.float32)) / max(values.numel(), 1)
-
-
-def _shuffled(rows: Tensor) -> Tensor:
-    return rows.index_select(0, torch.rand(len(rows), device=rows.device).argsort(stable=True))

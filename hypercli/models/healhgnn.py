@@ -8,13 +8,12 @@ With B = Dv^-½ H De^-½, the node side has P = B and the edge side P = Bᵀ; A 
 """
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
 from hypercli.models.base import Features, InputLinear, Model, Output, Settings, only
 from hypercli.models.statistics import ColumnStatistics
-from hypercli.ops import Dropout, Incidence, spmm
+from hypercli.ops import Affine, Dropout, Incidence, affine, gelu, layer_norm, recomputable, robin_mix, spmm
 
 
 class HealHGNNConfig(Settings):
@@ -46,11 +45,11 @@ class FFN(nn.Module):
         self.second = nn.Linear(config.hidden, width_out)
         self.dropout = Dropout(config.dropout)
 
-    def inner(self, z: Tensor) -> Tensor:
-        return self.second(F.gelu(self.dropout(self.first(z))))
+    def inner(self, z: Tensor) -> Affine:
+        return affine(self.second, gelu(affine(self.first, z), self.dropout))
 
     def forward(self, z: Tensor) -> Tensor:
-        return self.dropout(self.inner(z))
+        return self.dropout(self.inner(z).value())
 
 
 class Coef(FFN):
@@ -61,7 +60,7 @@ class Coef(FFN):
         self.norm = nn.LayerNorm(config.hidden)
 
     def forward(self, z: Tensor) -> Tensor:
-        return self.norm(self.inner(z))
+        return layer_norm(self.norm, self.inner(z))
 
 
 class Exchanger(nn.Module):
@@ -75,28 +74,30 @@ class Exchanger(nn.Module):
         self.rate = Coef(config)
         self.exchange = Coef(config) if config.coupling else None
 
-    def indicator(self, P: Incidence, z0: Tensor) -> Tensor:
+    def indicator(self, z0: Tensor, P: Incidence) -> Tensor:
         """b = sigmoid(FFN(u / std(u)) / τ) with u = A z0: [rows, hidden] → [rows, 1]."""
         u = propagate(P, propagate(P.T, z0))
         _, deviation = self.statistics(u)
-        return (self.boundary(u / deviation).to(deviation.dtype) / self.tau).sigmoid()
+        return (
+            self.boundary(u * deviation.reciprocal().to(u.dtype)).to(deviation.dtype) / self.tau
+        ).sigmoid()
 
-    def forward(self, z: Tensor, q: Tensor, c: Tensor | None) -> Tensor:
-        """Coef_rate(z)·q + Coef_exchange(z)·c"""
-        flux = self.rate(z) * q
-        return torch.addcmul(flux, self.exchange(z), c) if self.exchange and c is not None else flux
+    def forward(self, z: Tensor, b: Tensor, Az: Tensor, q: Tensor, c: Tensor) -> Tensor:
+        """i·(A z + q + c) + b·(Coef_rate(z)·q + Coef_exchange(z)·c)"""
+        return robin_mix(b, Az, q, c, self.rate(z), self.exchange(z) if self.exchange else c)
 
 
 class Update(nn.Module):
-    """FFN_update(mix) + Coef_source(z0), for one side in one layer."""
+    """LayerNorm(FFN_update(mix) + Coef_source(z0)), for one side in one layer."""
 
     def __init__(self, config: HealHGNNConfig):
         super().__init__()
         self.update = FFN(config, config.hidden)
         self.source = Coef(config) if config.source else None
 
-    def forward(self, mix: Tensor, z0: Tensor) -> Tensor:
-        return self.update(mix) + self.source(z0) if self.source else self.update(mix)
+    def forward(self, mix: Tensor, z0: Tensor, norm: nn.LayerNorm) -> Tensor:
+        source = self.source(z0) if self.source else None
+        return layer_norm(norm, self.update.inner(mix), plus=source, dropout=self.update.dropout)
 
 
 class HealHGNN(Model):
@@ -128,51 +129,38 @@ class HealHGNN(Model):
 
     def forward(self, x: Tensor | Features, H: Incidence, nodes: Tensor | None = None) -> Output:
         P = {"node": H, "edge": H.T}
-        v = F.gelu(self.dropout(self.input(x)))
-        z = z0 = {"node": self.input_norm(v)}
+        v = gelu(self.input.affine(x), self.dropout)
+        z = z0 = {"node": layer_norm(self.input_norm, v)}
         if self.coupling:
-            z0["edge"] = self.input_norm(propagate(H.T, v))
+            z0["edge"] = layer_norm(self.input_norm, propagate(H.T, v))
         b = {
-            side: exchanger.indicator(P[side], z0[side])  # type: ignore[operator]
+            side: recomputable(exchanger.indicator, z0[side], P[side])  # type: ignore[arg-type]
             for side, exchanger in self.exchangers.items()
         }
 
-        for layer, norm in zip(self.layers, self.norms, strict=True):
+        for index, layer in enumerate(self.layers):
             rows = nodes if layer is self.layers[-1] else None  # the last layer has only the node side
             sent = {side: propagate(P[side].T, z[side]) for side in z}
             z = {
-                side: norm(
-                    update(self.mix(side, P[side], z[side], sent, b.get(side), rows), only(rows, z0[side]))
+                side: recomputable(
+                    self.step, z[side], z0[side], b.get(side), sent, P[side], side, index, rows
                 )
-                for side, update in layer.named_children()
+                for side, _ in layer.named_children()
             }
         return Output(self.output(z["node"]), z["node"])
 
-    def mix(
-        self,
-        side: str,
-        P: Incidence,
-        z: Tensor,
-        sent: dict[str, Tensor],
-        b: Tensor | None,
-        rows: Tensor | None,
-    ) -> Tensor:
-        """`sent` holds Pᵀz for each side."""
-        c = only(rows, sent["edge" if side == "node" else "node"]) if self.coupling else None
-        if c is not None and self.coupling != 1:
-            c = self.coupling * c
+    def step(
+        self, z: Tensor, z0: Tensor, b: Tensor | None, sent: dict[str, Tensor], P: Incidence, side: str,
+        layer: int, rows: Tensor | None,
+    ) -> Tensor:  # fmt: skip
+        """z' for one side. `sent` holds Pᵀz for each side."""
         Az = only(rows, propagate(P, sent[side]))
-        q = Az if b is None else only(rows, propagate(P, propagate(P.T, (1 - b) * z)))
-        interior = Az + q if c is None else Az + q + c
+        c = only(rows, sent["edge" if side == "node" else "node"]) if self.coupling else torch.zeros_like(Az)
+        if self.coupling not in (0, 1):
+            c = self.coupling * c
         if b is None:
-            return interior
-        b = only(rows, b)
-        return torch.addcmul((1 - b) * interior, b, self.exchangers[side](only(rows, z), q, c))
-
-    @staticmethod
-    def activations(config: HealHGNNConfig, nodes: int, edges: int, entries: int) -> float:
-        # The last layer has no edge side, and only the training nodes.
-        per_column = (
-            27 * (nodes + edges) * (config.layers - 1) + 30 * nodes + (12 if config.layers > 1 else 4) * edges
-        )
-        return config.hidden * per_column + 8 * entries
+            mix = 2 * Az + c  # q = A z where all is interior
+        else:
+            q = only(rows, propagate(P, propagate(P.T, (1 - b).to(z.dtype) * z)))
+            mix = self.exchangers[side](only(rows, z), only(rows, b), Az, q, c)
+        return self.layers[layer].get_submodule(side)(mix, only(rows, z0), self.norms[layer])

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class ColumnStatistics(nn.Module):
-    """The mean and unbiased deviation of each column: [rows, width] → [width], [width].
+    """The mean and unbiased deviation of each column of [rows, width].
 
     They tie all rows together. An evaluation records them, and after `freeze` the record is used, so
     that a prediction does not depend on unconnected nodes. A constant column has deviation 1.
@@ -21,21 +21,22 @@ class ColumnStatistics(nn.Module):
         self.frozen = False
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """x less its mean, and its deviation."""
         if self.frozen:
-            return self.mean, self.deviation
-        x = x.to(self.mean.dtype)
-        mean = x.sum(0) / max(len(x), 1)
-        variance = (x - mean).square().sum(0) / max(len(x) - 1, 1)
+            return x - self.mean, self.deviation
+        mean = x.sum(0, dtype=self.mean.dtype) / max(len(x), 1)
+        centred = x + -mean  # unlike a difference, a sum has no pass over x in its gradient
+        variance = (centred * centred).sum(0) / max(len(x) - 1, 1)
         # Rounding leaves a constant column a variance of about (1e-7 · mean)².
         deviation = torch.where(variance > 1e-10 * mean.square() + 1e-20, variance, 1.0).sqrt()
         if not self.training:
             self.mean.copy_(mean.detach())
             self.deviation.copy_(deviation.detach())
-        return mean, deviation
+        return centred, deviation
 
     def standardise(self, x: Tensor) -> Tensor:
-        mean, deviation = self(x)
-        return (x - mean) / deviation
+        centred, deviation = self(x)
+        return (centred * deviation.reciprocal()).to(x.dtype)
 
 
 def freeze(model: nn.Module) -> None:

@@ -1,22 +1,38 @@
-"""Sparse operators over an incidence structure. No other package knows a back end."""
+"""The operators that models are written on. No other package knows a back end."""
 
-from hypercli.ops.backend import BACKENDS, default_backend
-from hypercli.ops.dropout import Dropout
-from hypercli.ops.functional import at_cols, at_rows, row_mean, sddmm, segment_softmax, segment_sum, spmm
-from hypercli.ops.gaussian import sample_gaussian
+from hypercli.ops.attention import gated_softmax, sample_gates
+from hypercli.ops.backend import BACKENDS, default_backend, using
+from hypercli.ops.dense import Affine, affine, gelu, layer_norm, relu, robin_mix, sample_gaussian
 from hypercli.ops.incidence import Incidence
+from hypercli.ops.noise import Dropout, Noise, shuffled_rows, uniform
+from hypercli.ops.recomputation import recomputable, recomputing
+from hypercli.ops.sparse import at_cols, at_rows, row_mean, sddmm, segment_softmax, segment_sum, spmm
 
 __all__ = [
     "BACKENDS",
+    "Affine",
     "Dropout",
     "Incidence",
+    "Noise",
+    "affine",
     "at_cols",
     "at_rows",
     "default_backend",
+    "gated_softmax",
+    "gelu",
+    "layer_norm",
+    "recomputable",
+    "recomputing",
+    "relu",
+    "robin_mix",
     "row_mean",
+    "sample_gates",
     "sample_gaussian",
     "sddmm",
     "segment_softmax",
     "segment_sum",
+    "shuffled_rows",
     "spmm",
+    "uniform",
+    "using",
 ]

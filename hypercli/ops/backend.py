@@ -1,55 +1,97 @@
 """What a back end provides, and which one to use."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import shutil
 import sysconfig
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol, cast
+from typing import Literal, Protocol, cast
 
 import torch
 from torch import Tensor
 
 from hypercli.errors import InputError, suggestion
+from hypercli.ops.incidence import Incidence
+from hypercli.ops.scope import scoped
 
-if TYPE_CHECKING:
-    from hypercli.ops.incidence import Incidence
-
-BACKENDS = ("triton", "torch", "scatter")
+BACKENDS = ("triton", "numba", "torch", "scatter")
+MAX_FUSED_WIDTH = 4096  # a row has to fit a GPU's registers
 Reduction = Literal["sum", "max"]
 
 
 class Backend(Protocol):
-    """Three primitives on contiguous tensors, without gradients; `functional` derives those.
+    """Three primitives on contiguous tensors, without gradients; `sparse` derives those.
 
-    A row with no entry gives 0 in a sum, and any value in a maximum.
+    A row with no entry gives 0 in a sum, and any value in a maximum. With `reorder`, the per-entry
+    operand is in the order of `incidence.T`.
     """
 
-    def spmm(self, incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor: ...
+    def spmm(self, incidence: Incidence, x: Tensor, weight: Tensor, reorder: bool = False) -> Tensor: ...
 
     def sddmm(self, incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tensor: ...
 
-    def segment_reduce(self, incidence: Incidence, values: Tensor, reduction: Reduction) -> Tensor: ...
+    def segment_reduce(
+        self, incidence: Incidence, values: Tensor, reduction: Reduction, reorder: bool = False
+    ) -> Tensor: ...
 
 
-def default_backend(device: torch.device) -> str:
-    return "torch" if device.type != "cuda" or _triton_lacks(device) else "triton"
+class Kernels(Backend, Protocol):
+    """A back end that also has the fused kernels of `dense` and `attention`, under the same names."""
+
+    def by_rows(self, kernel: str, out: Tensor, *arguments: object, sums: int = 0) -> Tensor:
+        """Run over the rows of out: [rows, width]. Returns what the kernel sums over them: [sums, width]."""
+
+    def by_segments(self, kernel: str, incidence: Incidence, out: Tensor, *arguments: object) -> None:
+        """Run over the rows of `incidence`, with out: [L, heads]."""
 
 
-def load_backend(name: str, device: torch.device) -> Backend:
+_chosen: ContextVar[str] = ContextVar("backend", default="torch")
+
+
+def using(name: str) -> AbstractContextManager[None]:
+    """Compute on this back end within the block, and in the backward pass of what it computes."""
+    return scoped(_chosen, name)
+
+
+def default_backend(device: torch.device, long_job: bool = False) -> str:
+    """Loading kernels, let alone building them, pays only in a long job."""
+    if long_job and device.type == "cuda" and not _triton_lacks(device):
+        return "triton"
+    return "numba" if long_job and device.type == "cpu" and find_spec("numba") else "torch"
+
+
+def backend_for(x: Tensor) -> Backend:
+    return _resolved(_chosen.get(), x.device)
+
+
+def kernels_for(x: Tensor) -> Kernels | None:
+    backend = backend_for(x)
+    fits = x.numel() and x.shape[1] <= MAX_FUSED_WIDTH and x.dtype in (torch.float32, torch.bfloat16)
+    return cast(Kernels, backend) if fits and hasattr(backend, "by_rows") else None
+
+
+@cache
+def _resolved(name: str, device: torch.device) -> Backend:
+    require_backend(name, device)
+    return cast(Backend, importlib.import_module(f"hypercli.ops.{name}_backend"))
+
+
+def require_backend(name: str, device: torch.device) -> None:
     if name not in BACKENDS:
         raise InputError(f"Unknown back end {name!r}. {suggestion(name, BACKENDS)}")
     if name == "triton" and (lack := _triton_lacks(device)):
         raise InputError(f"The triton back end needs {lack}. Use --backend torch.")
+    if name == "numba" and not (device.type == "cpu" and find_spec("numba")):
+        raise InputError("The numba back end needs the numba package and --device cpu. Use --backend torch.")
     if name == "scatter" and not find_spec("torch_scatter"):
         raise InputError(
             "The scatter back end needs torch-scatter. "
             "Run `pip install --no-build-isolation torch-scatter`, or use --backend torch."
         )
-    return cast(Backend, importlib.import_module(f"hypercli.ops.{name}_backend"))
 
 
 def _triton_lacks(device: torch.device) -> str | None:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from hypercli.errors import InputError
-from hypercli.ops.backend import default_backend, load_backend
 
 Derived = TypeVar("Derived")
 MAX_INDEX = 2**31 - 1
@@ -32,14 +31,12 @@ class Incidence:
     position_in_transpose: Tensor  # [L]
     T: Incidence
 
-    def __init__(self, rows: Tensor, cols: Tensor, shape: tuple[int, int], backend: str | None = None):
+    def __init__(self, rows: Tensor, cols: Tensor, shape: tuple[int, int]):
         if max(len(rows), *shape) > MAX_INDEX:
             raise InputError(f"A hypergraph may have at most {MAX_INDEX:,} nodes, hyperedges or memberships.")
         for index, size in zip((rows, cols), shape, strict=True):
             if len(index) and not 0 <= index.min() <= index.max() < size:
                 raise InputError(f"An index lies outside the shape {shape}. Pass the full counts.")
-        self.backend_name = backend or default_backend(rows.device)
-        self.backend = load_backend(self.backend_name, rows.device)
         pairs = torch.unique(rows.long() * shape[1] + cols)
         rows, cols = pairs // max(shape[1], 1), pairs % max(shape[1], 1)
         by_col = cols.argsort(stable=True)
@@ -48,7 +45,7 @@ class Incidence:
         )
 
         self.T = transpose = Incidence.__new__(Incidence)
-        transpose.T, transpose.backend, transpose.backend_name = self, self.backend, self.backend_name
+        transpose.T = self
         self._index(rows, cols, shape, rank_by_col)
         transpose._index(cols[by_col], rows[by_col], (shape[1], shape[0]), by_col)
 
@@ -65,9 +62,9 @@ class Incidence:
     def num_entries(self) -> int:
         return len(self.rows)
 
-    def transposed(self, values: Tensor) -> Tensor:
-        """Reorder per-entry values for use with `.T`."""
-        return values.index_select(0, self.T.position_in_transpose)
+    def ordered(self, values: Tensor, reorder: bool) -> Tensor:
+        """Per-entry values in this order, from that of `.T` where `reorder` says so."""
+        return values.index_select(0, self.position_in_transpose) if reorder else values
 
     def derived(self, build: Callable[..., Derived], *args: Hashable) -> Derived:
         """`build(self, *args)`, computed once: for tables that depend on the pattern alone."""

@@ -13,8 +13,8 @@ def _per_entry(x: Tensor, index: Tensor, heads: int) -> Tensor:
     return precise.index_select(0, index).view(len(index), heads, -1)
 
 
-def spmm(incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
-    messages = _per_entry(x, incidence.cols, weight.shape[1]) * weight[:, :, None]
+def spmm(incidence: Incidence, x: Tensor, weight: Tensor, reorder: bool = False) -> Tensor:
+    messages = _per_entry(x, incidence.cols, weight.shape[1]) * incidence.ordered(weight, reorder)[:, :, None]
     return segment_reduce(incidence, messages.flatten(1), "sum").to(x.dtype)
 
 
@@ -22,5 +22,7 @@ def sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tens
     return (_per_entry(left, incidence.rows, heads) * _per_entry(right, incidence.cols, heads)).sum(2)
 
 
-def segment_reduce(incidence: Incidence, values: Tensor, reduction: Reduction) -> Tensor:
-    return segment_csr(values, incidence.offsets.long(), reduce=reduction)
+def segment_reduce(
+    incidence: Incidence, values: Tensor, reduction: Reduction, reorder: bool = False
+) -> Tensor:
+    return segment_csr(incidence.ordered(values, reorder), incidence.offsets.long(), reduce=reduction)

@@ -1,4 +1,4 @@
-"""The differentiable operators. Every gradient is again a back end primitive, so none needs atomics.
+"""The sparse operators. Every gradient is again a back end primitive, so none needs atomics.
 
 Dense operands are [count, heads * d], with head h in the columns h*d:(h+1)*d.
 """
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from hypercli.ops.backend import Backend, backend_for
 from hypercli.ops.incidence import Incidence
 
 
@@ -17,7 +18,7 @@ def spmm(incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
 
     x: [cols, heads * d]; weight: [L, heads]; out: [rows, heads * d], in the type of x.
     """
-    return _Spmm.apply(incidence, x.contiguous(), _precise(weight))
+    return _Spmm.apply(incidence, x.contiguous(), precise(weight))
 
 
 def sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int = 1) -> Tensor:
@@ -30,22 +31,22 @@ def sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int = 1) -> 
 
 def segment_softmax(incidence: Incidence, scores: Tensor) -> Tensor:
     """The softmax over each row's entries: [L, heads] → [L, heads]."""
-    return _SegmentSoftmax.apply(incidence, _precise(scores))
+    return _SegmentSoftmax.apply(incidence, precise(scores))
 
 
 def segment_sum(incidence: Incidence, values: Tensor) -> Tensor:
     """The sum over each row's entries: [L, heads] → [rows, heads]."""
-    return _SegmentSum.apply(incidence, _precise(values))
+    return _SegmentSum.apply(incidence, precise(values))
 
 
 def at_rows(incidence: Incidence, values: Tensor) -> Tensor:
     """Each entry's copy of its row's value: [rows, heads] → [L, heads]."""
-    return _Gather.apply(incidence, _precise(values), False)
+    return _Gather.apply(incidence, precise(values), False)
 
 
 def at_cols(incidence: Incidence, values: Tensor) -> Tensor:
     """Each entry's copy of its column's value: [cols, heads] → [L, heads]."""
-    return _Gather.apply(incidence, _precise(values), True)
+    return _Gather.apply(incidence, precise(values), True)
 
 
 def row_mean(incidence: Incidence, x: Tensor) -> Tensor:
@@ -57,35 +58,35 @@ def _inverse_degree(incidence: Incidence, dtype: torch.dtype) -> Tensor:
     return incidence.degree.to(dtype).reciprocal().index_select(0, incidence.rows)[:, None]
 
 
-def _precise(values: Tensor) -> Tensor:
+def precise(values: Tensor) -> Tensor:
     """Per-entry values are few and get summed by the thousand, so they never stay in bfloat16."""
     return values.to(torch.promote_types(values.dtype, torch.float32)).contiguous()
 
 
-def _spmm(incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
+def _spmm(backend: Backend, incidence: Incidence, x: Tensor, weight: Tensor, reorder: bool = False) -> Tensor:
     if not incidence.num_entries:
         return x.new_zeros(incidence.shape[0], x.shape[1])
-    return incidence.backend.spmm(incidence, x, weight)
+    return backend.spmm(incidence, x, weight, reorder)
 
 
-def _sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tensor:
+def _sddmm(backend: Backend, incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tensor:
     if not incidence.num_entries:
-        return _precise(left.new_zeros(0, heads))
-    return incidence.backend.sddmm(incidence, left, right, heads)
+        return precise(left.new_zeros(0, heads))
+    return backend.sddmm(incidence, left, right, heads)
 
 
-def _sum(incidence: Incidence, values: Tensor) -> Tensor:
+def _sum(backend: Backend, incidence: Incidence, values: Tensor, reorder: bool = False) -> Tensor:
     if not incidence.num_entries:
         return values.new_zeros(incidence.shape[0], values.shape[1])
-    return incidence.backend.segment_reduce(incidence, values.contiguous(), "sum")
+    return backend.segment_reduce(incidence, values.contiguous(), "sum", reorder)
 
 
 class _Spmm(Function):
     @staticmethod
     def forward(ctx: Any, incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
-        ctx.incidence = incidence
+        ctx.incidence, ctx.backend = incidence, backend_for(x)
         ctx.save_for_backward(x if weight.requires_grad else None, weight)
-        return _spmm(incidence, x, weight)
+        return _spmm(ctx.backend, incidence, x, weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
@@ -93,33 +94,38 @@ class _Spmm(Function):
         _, wants_x, wants_weight = ctx.needs_input_grad
         return (
             None,
-            _spmm(incidence.T, grad, incidence.transposed(weight)) if wants_x else None,
-            _sddmm(incidence, grad, x, weight.shape[1]) if wants_weight else None,
+            _spmm(ctx.backend, incidence.T, grad, weight, reorder=True) if wants_x else None,
+            _sddmm(ctx.backend, incidence, grad, x, weight.shape[1]) if wants_weight else None,
         )
 
 
 class _Sddmm(Function):
     @staticmethod
     def forward(ctx: Any, incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tensor:
-        ctx.incidence = incidence
+        ctx.incidence, ctx.backend = incidence, backend_for(left)
         ctx.save_for_backward(left, right)
-        return _sddmm(incidence, left, right, heads)
+        return _sddmm(ctx.backend, incidence, left, right, heads)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor, None]:
         incidence, (left, right), grad = ctx.incidence, ctx.saved_tensors, grad.contiguous()
-        return None, _spmm(incidence, right, grad), _spmm(incidence.T, left, incidence.transposed(grad)), None
+        return (
+            None,
+            _spmm(ctx.backend, incidence, right, grad),
+            _spmm(ctx.backend, incidence.T, left, grad, reorder=True),
+            None,
+        )
 
 
 class _SegmentSoftmax(Function):
     @staticmethod
     def forward(ctx: Any, incidence: Incidence, scores: Tensor) -> Tensor:
+        ctx.incidence, ctx.backend = incidence, backend_for(scores)
         weight = scores.clone()
         if incidence.num_entries:
-            largest = incidence.backend.segment_reduce(incidence, scores, "max")
+            largest = ctx.backend.segment_reduce(incidence, scores, "max")
             weight.sub_(largest.index_select(0, incidence.rows)).exp_()
-            weight.div_(_sum(incidence, weight).index_select(0, incidence.rows))
-        ctx.incidence = incidence
+            weight.div_(_sum(ctx.backend, incidence, weight).index_select(0, incidence.rows))
         ctx.save_for_backward(weight)
         return weight
 
@@ -127,15 +133,15 @@ class _SegmentSoftmax(Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
         incidence, (weight,) = ctx.incidence, ctx.saved_tensors
         weighted = weight * grad
-        total = _sum(incidence, weighted).index_select(0, incidence.rows)
+        total = _sum(ctx.backend, incidence, weighted).index_select(0, incidence.rows)
         return None, weighted.addcmul_(weight, total, value=-1)
 
 
 class _SegmentSum(Function):
     @staticmethod
     def forward(ctx: Any, incidence: Incidence, values: Tensor) -> Tensor:
-        ctx.incidence = incidence
-        return _sum(incidence, values)
+        ctx.incidence, ctx.backend = incidence, backend_for(values)
+        return _sum(ctx.backend, incidence, values)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
@@ -145,11 +151,10 @@ class _SegmentSum(Function):
 class _Gather(Function):
     @staticmethod
     def forward(ctx: Any, incidence: Incidence, values: Tensor, by_col: bool) -> Tensor:
-        ctx.incidence, ctx.by_col = incidence, by_col
+        ctx.incidence, ctx.backend, ctx.by_col = incidence, backend_for(values), by_col
         return values.index_select(0, incidence.cols if by_col else incidence.rows)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
-        incidence = ctx.incidence
-        summed = _sum(incidence.T, incidence.transposed(grad)) if ctx.by_col else _sum(incidence, grad)
-        return None, summed, None
+        incidence = ctx.incidence.T if ctx.by_col else ctx.incidence
+        return None, _sum(ctx.backend, incidence, grad, reorder=ctx.by_col), None

@@ -49,10 +49,10 @@ def _bag_sum(x: Tensor, index: Tensor, offsets: Tensor, weight: Tensor | None = 
     )
 
 
-def spmm(incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
+def spmm(incidence: Incidence, x: Tensor, weight: Tensor, reorder: bool = False) -> Tensor:
     heads = weight.shape[1]
     matrix = incidence.derived(_as_one_head, heads)
-    weight = weight.detach().flatten().to(x.dtype)
+    weight = incidence.ordered(weight.detach(), reorder).flatten().to(x.dtype)
     if heads > 1:
         weight = weight.index_select(0, matrix.from_heads)
     out = _bag_sum(x.view(len(x) * heads, -1), matrix.cols, matrix.offsets, weight)
@@ -91,8 +91,13 @@ def _bag_weight_gradient(matrix: _OneHead, rows: Tensor, left: Tensor, right: Te
     )
 
 
-def segment_reduce(incidence: Incidence, values: Tensor, reduction: Reduction) -> Tensor:
+def segment_reduce(
+    incidence: Incidence, values: Tensor, reduction: Reduction, reorder: bool = False
+) -> Tensor:
     if reduction == "sum":
-        return _bag_sum(values, incidence.derived(_positions), incidence.offsets)
+        positions = incidence.position_in_transpose if reorder else incidence.derived(_positions)
+        return _bag_sum(values, positions, incidence.offsets)
     # The checks that `unsafe` skips would wait for the device.
-    return torch.segment_reduce(values, "max", offsets=incidence.offsets, unsafe=True)
+    return torch.segment_reduce(
+        incidence.ordered(values, reorder), "max", offsets=incidence.offsets, unsafe=True
+    )

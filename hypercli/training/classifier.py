@@ -14,7 +14,7 @@ from hypercli.data.hypergraph import Hypergraph, Integers
 from hypercli.models import MODELS, Features, Output
 from hypercli.models.known_labels import KnownLabels
 from hypercli.models.statistics import freeze
-from hypercli.ops import Incidence
+from hypercli.ops import Incidence, using
 from hypercli.training.config import Config
 from hypercli.training.devices import Runtime
 
@@ -22,6 +22,7 @@ from hypercli.training.devices import Runtime
 class Inputs(NamedTuple):
     x: Features
     H: Incidence
+    backend: str  # for a single pass
 
     def labels(self, labels: Integers) -> Tensor:
         return torch.as_tensor(labels, dtype=torch.int64, device=self.x.dense.device)
@@ -37,6 +38,9 @@ class Problem:
         self.own_width = self._own.width + (config.feature_dim or 0)
         self.width = self.own_width + self._structure.shape[1]
         self.sparse = self._own.sparse
+        self.model, sizes = MODELS[config.model], config.model_dump()
+        rows = graph.num_nodes + graph.num_edges + graph.num_incidences / 4
+        self.work = rows * sizes["hidden"] * sizes["layers"]  # a rough measure of one step
 
     @cached_property
     def _H(self) -> Incidence:
@@ -57,12 +61,12 @@ class Problem:
             torch.as_tensor(array, device=self.runtime.device)
             for array in (own.beside(self._structure).dense, own.sparse.data[:, None])
         )
-        return Inputs(Features(dense, self._pattern, values), self._H)
+        return Inputs(Features(dense, self._pattern, values), self._H, self.runtime.single_pass_backend)
 
     def _incidence(self, matrix: csr_array) -> Incidence:
         entries = matrix.tocoo()
         rows, cols = (torch.as_tensor(index, device=self.runtime.device) for index in entries.coords)
-        return Incidence(rows, cols, entries.shape, self.runtime.backend)
+        return Incidence(rows, cols, entries.shape)
 
 
 class Classifier(nn.Module):
@@ -76,17 +80,20 @@ class Classifier(nn.Module):
 
     def forward(self, inputs: Inputs, shown: Tensor, nodes: Tensor | None = None) -> Output:
         """shown: [N], a class or -1."""
-        x, H = inputs
-        if self.known_labels:
-            x = x._replace(dense=torch.cat([x.dense, self.known_labels(shown, H)], dim=1))
-        return self.network(x, H, nodes)
+        return self.network(self.features(inputs, shown), inputs.H, nodes)
+
+    def features(self, inputs: Inputs, shown: Tensor) -> Features:
+        if not self.known_labels:
+            return inputs.x
+        return inputs.x._replace(dense=torch.cat([inputs.x.dense, self.known_labels(shown, inputs.H)], dim=1))
 
     def restore(self, weights: dict[str, Tensor]) -> None:
-        self.load_state_dict(weights)
+        self.float().load_state_dict(weights)
         freeze(self)
 
     @torch.no_grad()
     def infer(self, inputs: Inputs, shown: Integers) -> tuple[np.ndarray, np.ndarray]:
         """Logits and embeddings. Always in float32, so that a score does not depend on the precision."""
-        output = self.eval()(inputs, inputs.labels(shown))
+        with using(inputs.backend):
+            output = self.eval()(inputs, inputs.labels(shown))
         return output.logits.cpu().numpy(), output.embeddings.cpu().numpy()

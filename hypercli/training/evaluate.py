@@ -49,7 +49,7 @@ def evaluate(
             runs.append(score.model_copy(update=test_scores(*tests[-1])))
     changes = summarise(runs, tests, graph.classes) | {
         "device": str(runtime.device),
-        "backend": runtime.backend,
+        "backend": runtime.single_pass_backend,
     }
     if data is not None:
         changes |= {"dataset": graph.name, "published": None, "baselines": {}}

@@ -9,13 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from hypercli.data.hypergraph import UNKNOWN, Integers
 from hypercli.errors import TrainingError
+from hypercli.ops import Noise, uniform
 from hypercli.training.classifier import Classifier, Inputs
 from hypercli.training.config import Config
 from hypercli.training.devices import Runtime
+from hypercli.training.optimiser import Optimiser, copy_all
+from hypercli.training.side_by_side import Job
 
 # So that a model with label input also works on a hypergraph in which no label is known.
 STEPS_WITHOUT_LABELS = 0.1
@@ -53,6 +56,7 @@ class Steps:
         val: Integers,
         config: Config,
         runtime: Runtime,
+        seed: int,
     ):
         self.model, self.inputs, self.config, self.runtime = model, inputs, config, runtime
         self.train_labels = inputs.labels(train)
@@ -60,54 +64,58 @@ class Steps:
         self.val_targets = inputs.labels(val[val != UNKNOWN])
         if model.known_labels:
             model.known_labels.calibrate(self.train_labels, inputs.H)
-        self.optimizer = torch.optim.Adam(
-            _parameter_groups(model, config.weight_decay),
-            config.lr,
-            fused=True,
-            capturable=runtime.cuda_graph,
-        )
+        self.val_features = model.features(inputs, self.train_labels)
+        self.optimiser, self.noise = Optimiser(model, config), Noise(seed, runtime.device)
 
     def train(self) -> Tensor:
         self.model.train()
+        with self.noise.next_step():
+            shown, targets = self._shown_and_scored()
+            with self.runtime.computing(self.config.precision):
+                output = self.model(self.inputs, shown, self.train_nodes)
+            errors = F.cross_entropy(output.logits.float(), targets, ignore_index=UNKNOWN, reduction="none")
+            loss = errors.sum() / (targets != UNKNOWN).sum().clamp(min=1) + output.penalty
+            self.optimiser.step(loss)
+        return loss.detach()
+
+    def _shown_and_scored(self) -> tuple[Tensor, Tensor]:
+        """The labels to show, per node, and those to score, per training node."""
         shown = scored = self.train_labels
         if self.config.label_input:
             # A node is either shown or scored: otherwise the model would learn to copy its input.
-            share = self.config.label_input * (torch.rand((), device=shown.device) >= STEPS_WITHOUT_LABELS)
-            is_shown = torch.rand(len(shown), device=shown.device) < share
+            share = self.config.label_input * (uniform(1, shown.device) >= STEPS_WITHOUT_LABELS)
+            is_shown = uniform(len(shown), shown.device) < share
             shown, scored = shown.masked_fill(~is_shown, UNKNOWN), scored.masked_fill(is_shown, UNKNOWN)
-        self.optimizer.zero_grad()
-        with self.runtime.autocast(self.config.precision):
-            output = self.model(self.inputs, shown, self.train_nodes)
-        targets = scored.index_select(0, self.train_nodes)
-        errors = F.cross_entropy(output.logits.float(), targets, ignore_index=UNKNOWN, reduction="none")
-        loss = errors.sum() / (targets != UNKNOWN).sum().clamp(min=1) + output.penalty
-        loss.backward()
-        self.optimizer.step()
-        return loss.detach()
+        return shown, scored.index_select(0, self.train_nodes)
 
     @torch.no_grad()
     def validate(self) -> Tensor:
         """The validation loss and the number of correct nodes."""
         self.model.eval()
-        with self.runtime.autocast(self.config.precision):
-            logits = self.model(self.inputs, self.train_labels, self.val_nodes).logits.float()
+        with self.runtime.computing(self.config.precision):
+            logits = self.model.network(self.val_features, self.inputs.H, self.val_nodes).logits.float()
         loss = F.cross_entropy(logits, self.val_targets, reduction="none").mean()
         return torch.stack([loss, (logits.argmax(1) == self.val_targets).sum().float()])
 
 
-def fit(steps: Steps, on_check: Callable[[Check], None], should_stop: Callable[[], bool]) -> Fit:
+def fit(steps: Steps, on_check: Callable[[Check], None], should_stop: Callable[[], bool]) -> Job[Fit]:
     """Of two checkpoints with the same validation accuracy, the one with the lower loss is kept."""
     config = steps.config
-    train, validate = steps.runtime.repeated(steps.train), steps.runtime.repeated(steps.validate)
+    train, validate = steps.runtime.repeated(steps.train, steps.validate)
     curve: list[Check] = []
-    best, weights, checks_without_gain = Check(0, math.inf, math.inf, -1), {}, 0
-    start = time.perf_counter()
+    best, checks_without_gain, live = Check(0, math.inf, math.inf, -1), 0, steps.optimiser.checkpoint()
+    weights = {name: torch.empty_like(tensor) for name, tensor in live.items()}
+    seconds, start = 0.0, time.perf_counter()
     for epoch in range(1, config.epochs + 1):
         loss = train()
         interrupted = should_stop()
         if epoch % config.validate_every and epoch < config.epochs and not interrupted:
             continue
-        val_loss, correct = validate().tolist()
+        scores = validate()
+        seconds += time.perf_counter() - start
+        yield  # other runs may take their turn, on their own clocks
+        start = time.perf_counter()
+        val_loss, correct = scores.tolist()
         check = Check(epoch, loss.item(), val_loss, 100 * correct / len(steps.val_nodes))
         if not math.isfinite(check.loss + check.val_loss):
             raise TrainingError(
@@ -118,21 +126,8 @@ def fit(steps: Steps, on_check: Callable[[Check], None], should_stop: Callable[[
         on_check(check)
         checks_without_gain = 0 if check.val_accuracy > best.val_accuracy else checks_without_gain + 1
         if (check.val_accuracy, -check.val_loss) > (best.val_accuracy, -best.val_loss):
-            best, weights = check, {name: value.clone() for name, value in steps.model.state_dict().items()}
+            best = check
+            copy_all(weights, live)
         if interrupted or 0 < config.patience <= checks_without_gain:
             break
-    return Fit(weights, curve, best.epoch, time.perf_counter() - start, interrupted)
-
-
-def _parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, object]]:
-    """A module opts out of weight decay with `weight_decay = False`."""
-    exempt = {
-        id(parameter)
-        for module in model.modules()
-        if not getattr(module, "weight_decay", True)
-        for parameter in module.parameters()
-    }
-    return [
-        {"params": [p for p in model.parameters() if id(p) not in exempt], "weight_decay": weight_decay},
-        {"params": [p for p in model.parameters() if id(p) in exempt], "weight_decay": 0.0},
-    ]
+    return Fit(weights, curve, best.epoch, seconds + time.perf_counter() - start, interrupted)

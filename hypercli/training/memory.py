@@ -1,40 +1,21 @@
-"""Refuse work that cannot fit in memory before it starts."""
+"""Fit a run into memory: recompute where that is needed, and refuse what cannot fit before it starts."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import torch
 
 from hypercli.errors import TrainingError
-from hypercli.models import MODELS
-from hypercli.training.classifier import Classifier, Problem
+from hypercli.training.classifier import Problem
 from hypercli.training.config import Config
+from hypercli.training.devices import Runtime
+from hypercli.training.footprint import peak_bytes, rough_bound, weight_bytes
 
-# Weights, gradients, Adam's two moments, the best checkpoint and its successor.
-COPIES_OF_WEIGHTS = 6
-BYTES_PER_INCIDENCE = 64
-BYTES_PER_NUMBER = 4.4  # float32, and what the allocator wastes
-FIXED_BYTES = 250e6  # libraries that load on the first step
 MIN_SUGGESTED_WIDTH = 8
-
-
-def estimate_bytes(problem: Problem, config: Config, classes: int) -> float:
-    """The peak of a training step in float32, beyond the data that is already loaded."""
-    graph, dense_features = problem.graph, problem.width - problem.sparse.shape[1]
-    with torch.device("meta"):
-        model = Classifier(config, problem.width, classes)
-    per_node = 3 * dense_features + 4 * classes + (4 * model.known_labels.width if model.known_labels else 0)
-    numbers = (
-        MODELS[config.model].activations(config, graph.num_nodes, graph.num_edges, graph.num_incidences)
-        + graph.num_nodes * per_node
-        + graph.num_edges * 2 * classes
-        + COPIES_OF_WEIGHTS * sum(parameter.numel() for parameter in model.parameters())
-    )
-    return (
-        FIXED_BYTES
-        + BYTES_PER_NUMBER * numbers
-        + BYTES_PER_INCIDENCE * (graph.num_incidences + problem.sparse.nnz)
-    )
+FRAGMENTATION = 2  # what a heap that is never trimmed may grow to, as a multiple of the need
+MAX_RUNS_AT_ONCE = 10
+SIDE_BY_SIDE_BYTES = 8e9  # a step that is large fills a GPU by itself
 
 
 def available_bytes(device: torch.device) -> float:
@@ -48,25 +29,40 @@ def available_bytes(device: torch.device) -> float:
     return available
 
 
-def require_memory(problem: Problem, classes: int) -> None:
-    config, device = problem.config, problem.runtime.device
+def plan_runtime(problem: Problem, classes: int) -> Runtime:
+    """How to train on this problem. What depends on the free memory changes no result."""
+    config, runtime = problem.config, problem.runtime.for_training(problem.work, problem.config.epochs)
+    available = available_bytes(runtime.device)
+    side_by_side = runtime.cuda_graph and config.runs > 1
+    on_cpu = runtime.device.type == "cpu"
+    if not side_by_side and FRAGMENTATION * rough_bound(problem, classes) <= available:
+        return replace(runtime, keep_memory=on_cpu)
 
-    def needed(changes: dict[str, int]) -> float:
-        return estimate_bytes(problem, config.model_copy(update=changes), classes)
+    def needed(config: Config, recompute: bool) -> float:
+        if (weights := weight_bytes(problem, config, classes)) > available:
+            return weights
+        return peak_bytes(problem, config, classes, replace(runtime, recompute=recompute))
 
-    available = available_bytes(device)
-    if needed({}) <= available:
-        return
+    if (plain := needed(config, False)) <= available:
+        # While a run warms up and captures, it holds its activations twice.
+        fitting = int(min(available, SIDE_BY_SIDE_BYTES) / (2 * plain)) if side_by_side else 1
+        at_once = max(min(fitting, MAX_RUNS_AT_ONCE, config.runs), 1)
+        return replace(
+            runtime, runs_at_once=at_once, keep_memory=on_cpu and FRAGMENTATION * plain <= available
+        )
+    if (least := needed(config, True)) <= available:
+        return replace(runtime, recompute=True)
+
     remedy = (
         "No narrower or shallower model would fit: use fewer rows, columns or classes, or a larger machine."
     )
     for changes in _smaller_settings(config):
-        if needed(changes) <= available:
+        if (smaller := needed(config.model_copy(update=changes), True)) <= available:
             options = " ".join(f"--set {key}={value}" for key, value in changes.items())
-            remedy = f"With {options} it would need about {needed(changes) / 1e9:.1f} GB."
+            remedy = f"With {options} it would need about {smaller / 1e9:.1f} GB."
             break
     raise TrainingError(
-        f"Training needs about {needed({}) / 1e9:,.1f} GB of memory on {device}, "
+        f"Training needs about {least / 1e9:,.1f} GB of memory on {runtime.device}, "
         f"and {available / 1e9:,.1f} GB is free. {remedy}"
     )
 

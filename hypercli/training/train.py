@@ -1,15 +1,18 @@
 """Train a model over some seeds, score it and save the run."""
 
 import logging
+from bisect import insort
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from hypercli.cpu import keeping_freed_memory
 from hypercli.data.download import DownloadProgress
 from hypercli.data.encoding import Encoding, fit_encoding
 from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers
@@ -22,10 +25,10 @@ from hypercli.training.baselines import baseline_scores
 from hypercli.training.calibration import fit_temperature
 from hypercli.training.classifier import Classifier, Problem
 from hypercli.training.config import Config, config_class
-from hypercli.training.devices import choose_runtime, reporting_out_of_memory
+from hypercli.training.devices import Runtime, choose_runtime, reporting_out_of_memory
 from hypercli.training.interrupts import stop_request
 from hypercli.training.loop import Check, Fit, Steps, fit
-from hypercli.training.memory import require_memory
+from hypercli.training.memory import plan_runtime
 from hypercli.training.presets import resolve_config
 from hypercli.training.run_folder import DataRecord, default_path, save_run
 from hypercli.training.scores import (
@@ -38,6 +41,7 @@ from hypercli.training.scores import (
     summarise,
     test_scores,
 )
+from hypercli.training.side_by_side import Job, side_by_side
 
 log = logging.getLogger(__name__)
 TrainingProgress = Callable[[Config, int, Check], None]  # the settings, the seed, its latest validation
@@ -93,12 +97,15 @@ def train(
             with reporting_out_of_memory():
                 problem = Problem(graph, config, encoding, runtime)
                 _require_inputs(problem)
-                require_memory(problem, len(classes))
-                for seed in range(config.seed, config.seed + config.runs):
-                    on_check = partial(progress, config, seed) if progress else lambda _: None
-                    runs.append(_run(problem, len(classes), seed, on_check, stop.is_set))
-                    if stop.is_set():
-                        break
+                runtime = plan_runtime(problem, len(classes))
+                seeds = range(config.seed, config.seed + config.runs)
+                jobs = (
+                    _run(problem, runtime, len(classes), seed, progress, stop.is_set)
+                    for seed in takewhile(lambda seed: seed == config.seed or not stop.is_set(), seeds)
+                )
+                with keeping_freed_memory(runtime.keep_memory):
+                    for run in side_by_side(jobs, runtime.runs_at_once, runtime.device):
+                        insort(runs, run, key=lambda run: run.score.seed)
         except (TrainingError, KeyboardInterrupt) as error:
             if not runs:
                 raise
@@ -109,9 +116,9 @@ def train(
             source=source, classes=classes, encoding=encoding, node_ids=graph.node_ids.tolist()
         )
         fits = {run.score.seed: (run.fit, run.parts) for run in runs}
-        report = save_run(_report(problem, runs, path, stop.is_set()), record, fingerprint, fits)
+        report = save_run(_report(problem, runtime, runs, path, stop.is_set()), record, fingerprint, fits)
     if isinstance(failure, TrainingError):
-        raise TrainingError(f"{failure} The runs before it are saved in {report.run_dir}.") from failure
+        raise TrainingError(f"{failure} The runs that finished are saved in {report.run_dir}.") from failure
     if stop.is_set():
         raise Interrupted(report)
     return report
@@ -160,19 +167,22 @@ def _require_inputs(problem: Problem) -> None:
 
 def _run(
     problem: Problem,
+    runtime: Runtime,
     num_classes: int,
     seed: int,
-    on_check: Callable[[Check], None],
+    progress: TrainingProgress | None,
     should_stop: Callable[[], bool],
-) -> _Run:
-    graph, config, runtime = problem.graph, problem.config, problem.runtime
+) -> Job[_Run]:
+    graph, config = problem.graph, problem.config
+    on_check = partial(progress, config, seed) if progress else lambda _: None
     parts = split_nodes(graph, config.split, seed)
     train_labels, val_labels = labels_of(graph, parts, Part.TRAIN), labels_of(graph, parts, Part.VAL)
     features = problem.own_features(seed)
     inputs = problem.inputs(features)
     torch.manual_seed(seed)
     model = Classifier(config, problem.width, num_classes).to(runtime.device)
-    result = fit(Steps(model, inputs, train_labels, val_labels, config, runtime), on_check, should_stop)
+    steps = Steps(model, inputs, train_labels, val_labels, config, runtime, seed)
+    result = yield from fit(steps, on_check, should_stop)
 
     model.restore(result.weights)
     logits, _ = model.infer(inputs, train_labels)
@@ -192,14 +202,14 @@ def _run(
     return _Run(score, on_host, parts, outcome, baseline_scores(graph, features, parts))
 
 
-def _report(problem: Problem, runs: list[_Run], path: Path, interrupted: bool) -> Report:
+def _report(problem: Problem, runtime: Runtime, runs: list[_Run], path: Path, interrupted: bool) -> Report:
     graph, config = problem.graph, problem.config
     baselines = {name: [run.baselines[name] for run in runs] for name in runs[0].baselines}
     return Report(
         model=config.model,
         dataset=graph.name,
-        device=str(problem.runtime.device),
-        backend=problem.runtime.backend,
+        device=str(runtime.device),
+        backend=runtime.backend,
         precision=config.precision,
         run_dir=str(path),
         config=config.model_dump(),

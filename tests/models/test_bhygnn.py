@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from hypercli.models import BHyGNN, bhygnn
 from hypercli.models.bhygnn import BHyGNNConfig
+from hypercli.ops import attention, dense
 from tests.support import incidence
 
 HYPEREDGES = [[0, 1, 2, 3], [2, 4], [1, 4, 5, 6], [6], [2, 4], []]
@@ -18,14 +19,17 @@ class Draws:
     """Record the model's random numbers, so that the transcription can use the same ones."""
 
     def __init__(self, monkeypatch):
-        self.taken = {"randn_like": [], "rand_like": [], "rand": []}
-        for name, taken in self.taken.items():
-            draw = getattr(torch, name)
+        self.taken = {"normal": [], "uniform": []}
+        for module, name in ((dense, "normal"), (attention, "uniform")):
+            draw, taken = getattr(module, name), self.taken[name]
             monkeypatch.setattr(
-                torch,
-                name,
-                lambda *a, draw=draw, taken=taken, **k: taken.append(draw(*a, **k)) or taken[-1].clone(),
+                module, name, lambda *a, draw=draw, taken=taken: taken.append(draw(*a)) or taken[-1]
             )
+
+        def reverse(_, z):
+            return z.flip(0)
+
+        monkeypatch.setattr(bhygnn, "shuffled_rows", reverse)
 
     def next(self, name):
         return self.taken[name].pop(0)
@@ -36,7 +40,7 @@ def literal_gates(vba, config, sources, targets, pairs, targets_are_nodes, draws
         inner = encoder.first(z).relu()
         posterior = torch.distributions.Normal(encoder.mu(inner), encoder.log_sigma(inner).exp())
         kl = torch.distributions.kl_divergence(posterior, torch.distributions.Normal(0.0, 1.0)).mean()
-        return posterior.mean + (posterior.stddev * draws.next("randn_like") if draws else 0), kl
+        return posterior.mean + (posterior.stddev * draws.next("normal") if draws else 0), kl
 
     def dots(h_target, h_source):
         return torch.stack([h_target[t] @ h_source[s] for t, s in pairs])
@@ -45,10 +49,9 @@ def literal_gates(vba, config, sources, targets, pairs, targets_are_nodes, draws
     p = (dots(h_target, h_source) + math.log(config.gate_rate / (1 - config.gate_rate))).sigmoid()
     if not draws:
         return p, 0
-    u = draws.next("rand_like")[:, 0]
+    u = draws.next("uniform").double()
     soft = torch.stack([p.log() + u.log(), (1 - p).log() + (1 - u).log()]).softmax(0)[0]
-    order = draws.next("rand").argsort()
-    random = dots(h_target[order], h_source) if targets_are_nodes else dots(h_target, h_source[order])
+    random = dots(h_target.flip(0), h_source) if targets_are_nodes else dots(h_target, h_source.flip(0))
     truth = torch.cat([torch.ones_like(random), torch.zeros_like(random)])
     reconstruction = F.binary_cross_entropy_with_logits(torch.cat([dots(h_target, h_source), random]), truth)
     loss = reconstruction + config.beta * (kl_source + kl_target) + (p.mean() - config.gate_rate).abs()

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from hypercli import ops
 from hypercli.models import MODELS, Features
 from hypercli.models.statistics import freeze
 from hypercli.ops import Incidence
@@ -80,11 +81,36 @@ def test_sparse_features_equal_dense_ones(name):
     torch.testing.assert_close(model(features, H).logits, model(x, H).logits)
 
 
-def test_triton_gives_the_same_logits(name):
-    pytest.importorskip("triton")
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    model, x = build(name, layers=2).eval().to(device), torch.randn(5, 3, device=device)
-    ours, theirs = (
-        model(x, incidence(HYPEREDGES, 5, backend, device)).logits for backend in ("triton", "torch")
+def step_results(model, x, H):
+    with ops.Noise(0, x.device).next_step():
+        output = model(x, H)
+        return output.logits, *torch.autograd.grad(
+            output.logits.square().sum() + output.penalty, model.parameters()
+        )
+
+
+@pytest.mark.parametrize("backend", ["triton", "numba"])
+def test_kernels_take_the_same_training_step(name, backend):
+    pytest.importorskip(backend)
+    device = "cuda" if torch.cuda.is_available() and backend == "triton" else "cpu"
+    model, x, H = (
+        build(name, layers=2).to(device),
+        torch.randn(5, 3, device=device),
+        incidence(HYPEREDGES, 5, device),
     )
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    with ops.using(backend):
+        fused = step_results(model, x, H)
+    torch.testing.assert_close(fused, step_results(model, x, H), atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("backend", ["torch", "numba"])
+def test_recomputing_changes_no_bit(name, backend):
+    model, x, H = build(name, layers=2), torch.randn(5, 3), incidence(HYPEREDGES, 5)
+    calls, results = [], []
+    for module in model.modules():
+        module.register_forward_pre_hook(lambda *_: calls.append(wanted))
+    for wanted in (False, True):
+        with ops.using(backend), ops.recomputing(wanted):
+            results.append(step_results(model, x, H))
+    torch.testing.assert_close(*results, atol=0, rtol=0)
+    assert calls.count(True) > calls.count(False)

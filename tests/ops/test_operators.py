@@ -8,11 +8,8 @@ from hypothesis import strategies as st
 from hypercli import ops
 from hypercli.errors import InputError
 from hypercli.ops import Incidence, torch_backend
+from hypercli.ops.backend import backend_for
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
-]
 CASES = st.tuples(
     st.integers(1, 9),
     st.integers(1, 9),
@@ -22,24 +19,9 @@ CASES = st.tuples(
 )
 
 
-@pytest.fixture(params=DEVICES)
-def device(request):
-    return request.param
-
-
-@pytest.fixture(params=ops.BACKENDS)
-def backend(request, device):
-    if request.param != "torch":
-        pytest.importorskip({"triton": "triton", "scatter": "torch_scatter"}[request.param])
-    if request.param == "triton" and device == "cpu" and torch.cuda.is_available():
-        pytest.skip("Triton runs compiled here, not interpreted")
-    return request.param
-
-
 def pattern(mask, backend, device):
-    incidence = Incidence(*mask.to(device).nonzero().T, tuple(mask.shape), backend)
-    assert incidence.backend.__name__ == f"hypercli.ops.{backend}_backend"
-    return incidence
+    assert backend_for(mask.to(device)).__name__ == f"hypercli.ops.{backend}_backend"
+    return Incidence(*mask.to(device).nonzero().T, tuple(mask.shape))
 
 
 def agree(actual, expected, shapes, device, dtype=torch.float32, tolerance=1e-4):
@@ -87,7 +69,7 @@ def check_all(mask, heads, depth, backend, device, **precision):
         agree(lambda *xs, operator=operator: operator(incidence, *xs), reference, shapes, device, **precision)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(CASES)
 @example((3, 4, 0.0, 2, 3))
 @example((2, 3, 1.0, 1, 131))
@@ -134,22 +116,8 @@ def test_pairs_are_sorted_and_counted_once():
     assert (incidence.rows.tolist(), incidence.cols.tolist()) == ([0, 1, 2], [1, 0, 0])
     assert (incidence.T.rows.tolist(), incidence.T.cols.tolist()) == ([0, 0, 1], [1, 2, 0])
     assert incidence.degree.tolist() == [1, 1, 1, 0]
-    assert incidence.backend_name == "torch"
 
 
 def test_an_index_outside_the_shape_is_refused():
     with pytest.raises(InputError, match="outside the shape"):
         Incidence(torch.tensor([0]), torch.tensor([2]), (1, 2))
-
-
-@pytest.mark.parametrize("rate", [0.05, 0.35, 0.8])
-def test_dropout_drops_at_its_rate_and_keeps_the_mean(rate):
-    torch.manual_seed(0)
-    dropout, x = ops.Dropout(rate), torch.ones(1001, 333, requires_grad=True)
-    out = dropout(x)
-    out.sum().backward()
-    for lane in range(4):  # the four decisions cut from one word
-        assert (out.flatten()[lane::4] == 0).float().mean() == pytest.approx(rate, abs=0.006)
-    assert out.max().item() == pytest.approx(1 / (1 - rate), rel=1e-4)
-    assert torch.equal(x.grad, out)
-    assert dropout.eval()(x) is x

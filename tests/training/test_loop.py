@@ -8,11 +8,13 @@ from torch.utils._pytree import tree_leaves
 
 from hypercli.data.encoding import fit_encoding
 from hypercli.data.splits import Part, labels_of, split_nodes
+from hypercli.errors import TrainingError
 from hypercli.models import MODELS
 from hypercli.training.classifier import Classifier, Problem
-from hypercli.training.devices import GraphReplay, choose_runtime
+from hypercli.training.devices import GraphReplay, Runtime, choose_runtime
 from hypercli.training.loop import Steps, fit
 from hypercli.training.presets import resolve_config
+from hypercli.training.side_by_side import alone, side_by_side
 from tests.support import hypergraph
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -26,8 +28,8 @@ WAITS_FOR_THE_DEVICE = (
 )
 
 
-def steps_for(model, runtime=None, **settings):
-    random, runtime = np.random.default_rng(0), runtime or choose_runtime("cpu")
+def steps_for(model, runtime=None, seed=0, **settings):
+    random, runtime = np.random.default_rng(0), runtime or choose_runtime("cpu", "torch")
     graph = hypergraph([random.choice(100, 80, replace=False) for _ in range(100)], [0, 1] * 50)
     config = resolve_config(
         model, graph, overrides={"hidden": 32, "layers": 2, "precision": "float32"} | settings
@@ -37,7 +39,11 @@ def steps_for(model, runtime=None, **settings):
     torch.manual_seed(0)
     classifier = Classifier(config, problem.width, 2).to(runtime.device)
     labels = (labels_of(graph, parts, part) for part in (Part.TRAIN, Part.VAL))
-    return Steps(classifier, problem.inputs(problem.own_features(0)), *labels, config, runtime)
+    return Steps(classifier, problem.inputs(problem.own_features(0)), *labels, config, runtime, seed)
+
+
+def fitting(steps):
+    return fit(steps, lambda _: None, lambda: False)
 
 
 class Recorder(TorchDispatchMode):
@@ -75,23 +81,73 @@ def test_no_node_is_both_shown_and_scored():
     seen = []
 
     def watch(_, arguments, output):
-        output.logits.retain_grad()
-        seen.append((arguments[1], output.logits))
+        output.logits.register_hook(lambda grad: seen.append((arguments[1], grad)))
 
     steps.model.register_forward_hook(watch)
     for _ in range(20):
         steps.train()
-    for shown, logits in seen:
-        assert torch.equal(shown[steps.train_nodes] < 0, logits.grad.any(1))
+    for shown, grad in seen:
+        assert torch.equal(shown[steps.train_nodes] < 0, grad.any(1))
         assert (shown[steps.train_labels < 0] < 0).all()
     assert 0.4 < np.mean([(shown >= 0).sum() / 70 for shown, _ in seen]) < 0.7
 
 
-def test_the_gate_networks_get_no_weight_decay():
-    steps = steps_for("bhygnn", weight_decay=0.01)
-    decay = {id(p): group["weight_decay"] for group in steps.optimizer.param_groups for p in group["params"]}
-    for name, parameter in steps.model.named_parameters():
-        assert decay[id(parameter)] == (0 if ".vba." in name else 0.01)
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_the_optimiser_is_adam_without_decay_on_the_gate_networks(precision):
+    steps = steps_for("bhygnn", weight_decay=0.1, precision=precision)
+    weights = {name: steps.optimiser.checkpoint()[name].clone() for name, _ in steps.model.named_parameters()}
+    groups = [{"params": [w], "weight_decay": 0 if ".vba." in name else 0.1} for name, w in weights.items()]
+    adam = torch.optim.Adam(groups, steps.config.lr)
+    for _ in range(3):
+        for weight in weights.values():
+            weight.grad = torch.randn_like(weight).bfloat16().float()
+        adam.step()
+        steps.optimiser.step(
+            sum((p * weights[name].grad).sum() for name, p in steps.model.named_parameters())
+        )
+    torch.testing.assert_close({name: steps.optimiser.checkpoint()[name] for name in weights}, weights)
+    matrix = steps.model.network.input.weight
+    assert matrix.dtype == getattr(torch, precision)
+    assert torch.equal(matrix, steps.optimiser.weights["network.input.weight"].to(matrix.dtype))
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_a_seed_gives_the_same_bits_alone_and_beside_others(model, device):
+    runtime, turns = choose_runtime(device, "numba" if device == "cpu" else "triton"), []
+
+    def job(seed):
+        steps = steps_for(model, runtime, seed, epochs=5 + seed, validate_every=1)
+        return seed, (yield from fit(steps, lambda _: turns.append(seed), lambda: False))
+
+    together = dict(side_by_side(map(job, range(3)), 2, runtime.device))
+    assert turns[:4] == [0, 1, 0, 1]
+    for seed in (1, 2):
+        _, single = alone(job(seed), runtime.device)
+        assert single.curve == together[seed].curve
+        torch.testing.assert_close(single.weights, together[seed].weights, atol=0, rtol=0)
+    assert together[1].curve[0] != together[2].curve[0]
+
+
+def test_a_failed_run_lets_its_neighbours_finish_and_starts_no_other():
+    def job(name, rounds):
+        yield from [None] * rounds
+        if name == "fails":
+            raise TrainingError("diverged")
+        return name
+
+    finished = []
+    with pytest.raises(TrainingError, match="diverged"):
+        finished.extend(
+            side_by_side([job("slow", 5), job("fails", 1), job("later", 0)], 2, torch.device("cpu"))
+        )
+    assert finished == ["slow"]
+
+
+def test_short_jobs_build_and_capture_nothing():
+    runtime = Runtime(torch.device("cpu"), "auto", cuda_graph=True)
+    short, long = runtime.for_training(work=1e5, epochs=5), runtime.for_training(work=1e5, epochs=500)
+    assert (short.backend, short.cuda_graph, long.backend, long.cuda_graph) == ("torch", False, "numba", True)
 
 
 def test_keeps_the_best_checkpoint_and_stops_early():
@@ -99,14 +155,14 @@ def test_keeps_the_best_checkpoint_and_stops_early():
     torch.nn.init.zeros_(model.weight)
     validations = iter([(0.9, 5), (0.8, 7), (0.5, 7), (0.1, 6), (0.6, 7), (0.0, 10)])
     steps = SimpleNamespace(
-        model=model,
+        optimiser=SimpleNamespace(checkpoint=model.state_dict),
         config=SimpleNamespace(epochs=100, validate_every=2, patience=3),
         runtime=choose_runtime("cpu"),
         val_nodes=range(10),
         train=lambda: model.weight.data.add_(1).sum(),
         validate=lambda: torch.tensor(next(validations)),
     )
-    result = fit(steps, lambda _: None, lambda: False)
+    result = alone(fitting(steps), steps.runtime.device)
     assert [(check.epoch, check.val_accuracy) for check in result.curve] == [
         (2, 50),
         (4, 70),
@@ -123,9 +179,9 @@ def test_keeps_the_best_checkpoint_and_stops_early():
 def test_graph_replay_repeats_bit_for_bit_and_equals_eager_steps(model, backend):
     def trained(cuda_graph):
         runtime = choose_runtime("cuda", backend, cuda_graph)
-        assert isinstance(runtime.repeated(list), GraphReplay) == cuda_graph
+        assert isinstance(runtime.repeated(list)[0], GraphReplay) == cuda_graph
         steps = steps_for(model, runtime, precision="bfloat16", epochs=12, validate_every=1)
-        return fit(steps, lambda _: None, lambda: False), steps.model.state_dict()
+        return alone(fitting(steps), runtime.device), steps.model.state_dict()
 
     (replayed, weights), (_, again), (eager, _) = trained(True), trained(True), trained(False)
     torch.testing.assert_close(weights, again, atol=0, rtol=0)
@@ -136,5 +192,5 @@ def test_graph_replay_repeats_bit_for_bit_and_equals_eager_steps(model, backend)
 
 @needs_gpu
 def test_a_gpu_defaults_to_triton_graphs_and_bfloat16():
-    runtime = choose_runtime()
+    runtime = choose_runtime().for_training(work=1e5, epochs=500)
     assert (runtime.backend, runtime.cuda_graph, runtime.default_precision()) == ("triton", True, "bfloat16")

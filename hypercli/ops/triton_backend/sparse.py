@@ -1,4 +1,4 @@
-"""The primitives as Triton kernels, with no atomics, so results repeat bit for bit.
+"""The sparse primitives.
 
 Rows range from two entries to many thousands. A reduction therefore cuts them into pieces of at most
 PIECE entries and gives each program several pieces of like length. A row of one piece is written at
@@ -14,15 +14,16 @@ from torch import Tensor
 
 from hypercli.ops.backend import Reduction
 from hypercli.ops.incidence import Incidence
+from hypercli.ops.triton_backend.tiles import kernel
 
 PIECE = 64
 UNROLL = 4  # independent loads in flight per piece
 TILE = 1024  # accumulators per program
 
 
-@triton.jit
-def reduce_kernel(  # type: ignore[no-untyped-def]
-    x, cols, weight, starts, lengths, slots, out, partials, num_pieces,
+@kernel
+def reduce_kernel(
+    x, cols, weight, positions, reorder, starts, lengths, slots, out, partials, num_pieces,
     WIDTH: tl.constexpr, HEADS: tl.constexpr, GATHER: tl.constexpr, MAXIMUM: tl.constexpr,
     PIECES: tl.constexpr, COLUMNS: tl.constexpr, UNROLL: tl.constexpr,
 ):  # fmt: skip
@@ -41,11 +42,13 @@ def reduce_kernel(  # type: ignore[no-untyped-def]
             entry = start + step + lane
             live = step + lane < length
             mask = live[:, None] & is_column[None, :]
-            source = tl.load(cols + entry, live, 0).to(tl.int64) if GATHER else entry
+            moved = step + lane < length * reorder
+            place = tl.where(moved, tl.load(positions + entry, moved, 0).to(tl.int64), entry)
+            source = tl.load(cols + entry, live, 0).to(tl.int64) if GATHER else place
             value = tl.load(x + source[:, None] * WIDTH + column[None, :], mask, neutral).to(tl.float32)
             if GATHER:
                 head = column // (WIDTH // HEADS)
-                value *= tl.load(weight + entry[:, None] * HEADS + head[None, :], mask, 0.0)
+                value *= tl.load(weight + place[:, None] * HEADS + head[None, :], mask, 0.0)
             total = tl.maximum(total, value) if MAXIMUM else total + value
         step += UNROLL
 
@@ -55,8 +58,8 @@ def reduce_kernel(  # type: ignore[no-untyped-def]
     tl.store(partials + (-1 - slot) * WIDTH + column[None, :], total, mask & (slot < 0))
 
 
-@triton.jit
-def sddmm_kernel(  # type: ignore[no-untyped-def]
+@kernel
+def sddmm_kernel(
     left, right, rows, cols, out, num_entries,
     DEPTH: tl.constexpr, HEADS: tl.constexpr, DOTS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
@@ -122,7 +125,7 @@ def sddmm_constants(depth: int, heads: int) -> dict[str, Any]:
     return {"DEPTH": depth, "HEADS": heads, "DOTS": 2 * TILE // columns, "COLUMNS": columns}
 
 
-def _reduce(incidence: Incidence, x: Tensor, weight: Tensor | None, maximum: bool) -> Tensor:
+def _reduce(incidence: Incidence, x: Tensor, weight: Tensor | None, maximum: bool, reorder: bool) -> Tensor:
     width = x.shape[1]
     out = x.new_empty(incidence.shape[0], width)
     for starts, lengths, slots, num_partials in incidence.derived(plan_passes):
@@ -132,18 +135,21 @@ def _reduce(incidence: Incidence, x: Tensor, weight: Tensor | None, maximum: boo
         )
         grid = triton.cdiv(len(slots), constants["PIECES"]), triton.cdiv(width, constants["COLUMNS"])
         reduce_kernel[grid](
-            x, incidence.cols, weight, starts, lengths, slots, out, partials, len(slots), **constants
-        )
-        x, weight = partials, None
+            x, incidence.cols, weight, incidence.position_in_transpose, int(reorder),
+            starts, lengths, slots, out, partials, len(slots), **constants,
+        )  # fmt: skip
+        x, weight, reorder = partials, None, False
     return out
 
 
-def spmm(incidence: Incidence, x: Tensor, weight: Tensor) -> Tensor:
-    return _reduce(incidence, x, weight, maximum=False)
+def spmm(incidence: Incidence, x: Tensor, weight: Tensor, reorder: bool = False) -> Tensor:
+    return _reduce(incidence, x, weight, False, reorder)
 
 
-def segment_reduce(incidence: Incidence, values: Tensor, reduction: Reduction) -> Tensor:
-    return _reduce(incidence, values, None, maximum=reduction == "max")
+def segment_reduce(
+    incidence: Incidence, values: Tensor, reduction: Reduction, reorder: bool = False
+) -> Tensor:
+    return _reduce(incidence, values, None, reduction == "max", reorder)
 
 
 def sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tensor:

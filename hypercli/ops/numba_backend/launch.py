@@ -1,0 +1,80 @@
+"""Compile a kernel, and run it on blocks of rows in as many threads as torch has.
+
+Numba's own parallel loops take several times as long to compile. The blocks depend on the size of the
+work alone, so a kernel's result does not depend on the number of threads.
+"""
+
+import os
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from hypercli.ops.numba_backend import scalars, vectors
+
+BLOCK_ELEMENTS = 100_000  # less work than this does not repay waking a thread
+MAX_BLOCKS = 32
+# Numba notices a change to a kernel's own file only.
+_HELPERS = zlib.crc32(Path(scalars.__file__).read_bytes() + Path(vectors.__file__).read_bytes())
+
+
+def block_count(elements: int) -> int:
+    return min(1 << (elements // BLOCK_ELEMENTS).bit_length() >> 1 or 1, MAX_BLOCKS)
+
+
+def run_blocks(
+    kernel: Any, bounds: list[int], sums: Tensor | None, *arguments: object, **constants: int
+) -> None:
+    """kernel(first row, end row, [the block's part of `sums`,] *arguments) for each block."""
+    values = [_for_numba(argument) for argument in arguments]
+    item_sizes = "".join(str(value.itemsize) for value in values if isinstance(value, np.ndarray))
+    compiled = _compiled(kernel, item_sizes, **constants)
+    own_sums = [()] * len(bounds) if sums is None else [(part,) for part in sums.numpy()]
+    blocks = iter(range(len(bounds) - 1))
+
+    def work() -> None:
+        for block in blocks:
+            compiled(bounds[block], bounds[block + 1], *own_sums[block], *values)
+
+    helpers = [
+        _pool(os.getpid()).submit(work) for _ in range(min(torch.get_num_threads(), len(bounds) - 1) - 1)
+    ]
+    work()
+    for helper in helpers:
+        helper.result()
+
+
+def _for_numba(value: object) -> object:
+    if isinstance(value, Tensor):
+        return (
+            value.detach().view(torch.uint16) if value.dtype == torch.bfloat16 else value.detach()
+        ).numpy()
+    return np.float32(value) if isinstance(value, float) else value
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One per process, since a fork does not copy threads."""
+    return ThreadPoolExecutor(MAX_BLOCKS)
+
+
+@cache
+def _compiled(kernel: FunctionType, item_sizes: str, **constants: int) -> Any:
+    """`constants` replace the kernel's globals, so that short loops are unrolled.
+
+    Each variant has a name, and so a cache file, of its own: within one file, two processes that
+    compile at the same time could swap their variants.
+    """
+    variant = FunctionType(kernel.__code__, kernel.__globals__ | constants)
+    variant.__qualname__ = "_".join(map(str, [kernel.__name__, item_sizes, *constants.values(), _HELPERS]))
+    try:
+        return numba.njit(variant, cache=True, **scalars.OPTIONS)
+    except RuntimeError:  # no folder that Numba would keep it in is writable
+        return numba.njit(variant, **scalars.OPTIONS)

@@ -1,9 +1,12 @@
 """Print the tables of docs/performance.md. Needs Linux, and the benchmark datasets or HYPER_MIRROR."""
 
 import argparse
+import json
 import math
 import multiprocessing
 import statistics
+import subprocess
+import sys
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -16,7 +19,7 @@ from benchmarks.limits import bandwidth, matrix_rate
 from benchmarks.step import Timing, measure, prepare
 from hypercli.errors import TrainingError
 
-PARTS = ("steps", "growth", "commands", "precision")
+PARTS = ("steps", "growth", "commands", "precision", "h100")
 
 
 def isolated(problem: tuple[Any, ...], plain: bool, seconds: float) -> Timing:
@@ -128,6 +131,19 @@ def precisions(device: str) -> None:
         )
 
 
+def h100(models: list[str], datasets: list[str]) -> None:
+    print_header(
+        "`paper` preset", "Kernels", "Seconds to build", "GB", "Recomputing activations", "Recomputing layers"
+    )
+    for model in models:
+        for name in datasets:
+            found = json.loads(
+                subprocess.check_output([sys.executable, "-m", "benchmarks.h100", model, name])
+            )
+            sizes = (f"{size / 1e9:.1f}" for size in found["bytes"])
+            print_row([f"{model} {name}", str(len(found["kernels"])), f"{found['seconds']:.1f}", *sizes])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -154,6 +170,8 @@ def main() -> None:
         commands(options.device)
     if "precision" in options.parts:
         precisions(options.device)
+    if "h100" in options.parts:
+        h100(options.models, options.datasets)
 
 
 if __name__ == "__main__":

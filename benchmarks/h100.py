@@ -1,4 +1,4 @@
-"""What can be learnt about an H100 without one: build a step's Triton kernels for it.
+"""What can be learnt about an H100 without one: build a step's Triton kernels for it, and size the step.
 
 Run as `python -m benchmarks.h100 MODEL DATASET [KEY=VALUE ...]`. No kernel is launched.
 """
@@ -17,6 +17,10 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from benchmarks.step import prepare, steps_for
+from hypercli.ops import Recompute
+from hypercli.training.footprint import peak_bytes
+
+SMALL_WORK = 2e7
 
 
 def build(model: str, name: str, settings: dict[str, Any]) -> dict[str, Any]:
@@ -41,12 +45,19 @@ def build(model: str, name: str, settings: dict[str, Any]) -> dict[str, Any]:
         mock.patch.object(triton.JITFunction, "run", only_build),
         mock.patch("hypercli.ops.backend._triton_lacks", return_value=None),
     ):
-        steps = steps_for(problem, runtime, 0)
-        steps.train()
-        steps.validate()
+        if problem.work < SMALL_WORK:  # the miniature lacks long rows, and so some variants of the kernels
+            steps = steps_for(problem, runtime, 0)
+            steps.train()
+            steps.validate()
+        classes = len(problem.graph.classes)
+        sizes = [
+            peak_bytes(problem, problem.config, classes, replace(runtime, recompute=level))
+            for level in Recompute
+        ]
     code = [kernel.asm["ptx"] for kernel in built.values()]
     return {
         "kernels": sorted(kernel.name for kernel in built.values()),
+        "bytes": sizes,
         "seconds": sum(seconds),
         "for_sm_90": all("sm_90" in ptx and "st.global" in ptx for ptx in code),
         "atomics": any("atom." in ptx or "red.global" in ptx for ptx in code),

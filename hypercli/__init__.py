@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from hypercli.data.cache import fetch as fetch
     from hypercli.data.loading import load as load
     from hypercli.data.source import Source as Source
+    from hypercli.studies.reproduce import reproduce as reproduce
+    from hypercli.studies.tune import tune as tune
+    from hypercli.studies.workers import Hardware as Hardware
     from hypercli.training.evaluate import evaluate as evaluate
     from hypercli.training.predict import predict as predict
     from hypercli.training.train import train as train
@@ -22,6 +25,9 @@ _MODULES = {
     "fetch": "data.cache",
     "load": "data.loading",
     "Source": "data.source",
+    "reproduce": "studies.reproduce",
+    "tune": "studies.tune",
+    "Hardware": "studies.workers",
     "evaluate": "training.evaluate",
     "predict": "training.predict",
     "train": "training.train",

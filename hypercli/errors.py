@@ -31,6 +31,18 @@ class TrainingError(HyperError):
     exit_status = 4
 
 
+class OutOfMemory(TrainingError):
+    pass
+
+
+class PartlyFailed(HyperError):
+    """Some of a command's jobs failed, and the rest are done."""
+
+    def __init__(self, message: str, exit_status: int):
+        super().__init__(message)
+        self.exit_status = exit_status
+
+
 def quoted(names: Iterable[object], most: int = 8) -> str:
     """The first few names, for a message."""
     first = [repr(str(name)[:60]) for name in islice(names, most + 1)]

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from hypercli import __version__
-from hypercli.cli import augment, evaluate, fetch, homophily, output, predict, train
+from hypercli.cli import augment, evaluate, fetch, homophily, output, predict, reproduce, train, tune
 from hypercli.cpu import set_cpu_defaults
 from hypercli.errors import HyperError, StorageError, TrainingError
 
@@ -27,6 +27,8 @@ app.command("augment")(augment.command)
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
 app.command("predict")(predict.command)
+app.command("tune")(tune.command)
+app.command("reproduce")(reproduce.command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -29,6 +29,19 @@ MinAccuracy = Annotated[
     float | None,
     Option(metavar="PERCENT", callback=_percentage, help="Exit with 1 if the mean test accuracy is lower."),
 ]
+Model = Annotated[str, Argument(metavar="MODEL", help="bhygnn, healhgnn or a baseline, such as mlp.")]
+Data = Annotated[str, Option("--data", metavar="DATA", help=DATA_HELP)]
+Preset = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="Default: paper, or default where the paper has none.")
+]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+]
+Noise = Annotated[float | None, Option(help="Of the features of a benchmark that has none.")]
+Split = Annotated[str | None, Option(metavar="20/20/60", help="Train, validation and test percentages.")]
+Jobs = Annotated[int | None, Option(help="Worker processes. Default: one per GPU, or per CPU core.")]
+Threads = Annotated[int, Option(help="CPU threads of each worker.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `hyper train` saved.")]
 OtherData = Annotated[
     str | None, Option("--data", metavar="DATA", help=f"{DATA_HELP} Default: the run's own.")
@@ -78,3 +91,19 @@ def other_source(data: str | None, columns: Source) -> Source | None:
     if data is None and columns.has_options:
         raise InputError("--nodes and the column options describe other data. Name it with --data.")
     return None if data is None else replace(columns, data=data)
+
+
+def settings_of(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
+    """The settings that --set gives, and those that have an option of their own."""
+    settings = dict(map(_assignment, assignments or []))
+    for key, value in options.items():
+        if value is not None and settings.setdefault(key, value) is not value:
+            raise InputError(f"Both --{key} and --set {key}= are given. Keep one.")
+    return settings
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, _, value = text.partition("=")
+    if not value.strip():
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as --set hidden=128.")
+    return key.strip(), None if value.strip() == "null" else value.strip()  # the settings convert text

@@ -24,7 +24,7 @@ class Bar:
 
     def __init__(self) -> None:
         self._progress: Progress | None = None
-        self._title = ""
+        self._title, self._seed = "", 0
         self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -38,9 +38,15 @@ class Bar:
         self._show(file, done, total, f"{done / 1e6:.1f} MB")
 
     def training(self, config: Config, seed: int, check: Check) -> None:
+        if seed < self._seed:  # runs that train side by side take turns; follow the latest
+            return
+        self._seed = seed
         title = f"run {seed - config.seed + 1}/{config.runs}"
         detail = f"epoch {check.epoch}/{config.epochs}  loss {check.loss:.3f}  val {check.val_accuracy:.1f}%"
         self._show(title, check.epoch, config.epochs, detail)
+
+    def study(self, title: str, done: int, total: int) -> None:
+        self._show(title, done, total, f"{done}/{total} runs")
 
     def _show(self, title: str, done: int, total: int | None, detail: str) -> None:
         if not sys.stderr.isatty():
@@ -64,4 +70,4 @@ class Bar:
             for task in self._progress.task_ids:
                 self._progress.remove_task(task)
             self._title, self._task = title, self._progress.add_task(title, total=total, detail="")
-        self._progress.update(self._task, completed=done, detail=detail)
+        self._progress.update(self._task, completed=done, total=total, detail=detail)

@@ -3,15 +3,27 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from hypercli.cli.options import DATA_HELP, Backend, Device, Json, MinAccuracy, with_column_options
+from hypercli.cli.options import (
+    Assignments,
+    Backend,
+    Data,
+    Device,
+    Json,
+    MinAccuracy,
+    Model,
+    Noise,
+    Preset,
+    Split,
+    settings_of,
+    with_column_options,
+)
 from hypercli.cli.progress import Bar
 from hypercli.cli.summary import print_report, require_accuracy
 from hypercli.data.source import Source
-from hypercli.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -19,18 +31,12 @@ log = logging.getLogger(__name__)
 @with_column_options
 def command(
     columns: Source,
-    model: Annotated[str, Argument(metavar="MODEL", help="bhygnn or healhgnn.")],
-    data: Annotated[str, Option("--data", metavar="DATA", help=DATA_HELP)],
-    preset: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="Default: paper, or default where the paper has none.")
-    ] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
-    ] = None,
-    noise: Annotated[float | None, Option(help="Of the features of a benchmark that has none.")] = None,
-    split: Annotated[
-        str | None, Option(metavar="20/20/60", help="Train, validation and test percentages.")
-    ] = None,
+    model: Model,
+    data: Data,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    noise: Noise = None,
+    split: Split = None,
     runs: Annotated[int | None, Option(help="How many seeds. Default: 1.")] = None,
     epochs: Annotated[int | None, Option(help="The most epochs in a run.")] = None,
     seed: Annotated[int | None, Option(help="The first run's seed. Default: 0.")] = None,
@@ -48,18 +54,9 @@ def command(
     """
     from hypercli.training.train import Interrupted, train
 
-    settings = dict(map(_assignment, assignments or []))
-    options = {
-        "noise": noise,
-        "split": split,
-        "runs": runs,
-        "epochs": epochs,
-        "seed": seed,
-        "precision": precision,
-    }
-    for key, value in options.items():
-        if value is not None and settings.setdefault(key, value) is not value:
-            raise InputError(f"Both --{key} and --set {key}= are given. Keep one.")
+    settings = settings_of(
+        assignments, noise=noise, split=split, runs=runs, epochs=epochs, seed=seed, precision=precision
+    )
     try:
         with Bar() as bar:
             report = train(
@@ -80,10 +77,3 @@ def command(
         raise
     print_report(report, as_json, per_class=False)
     require_accuracy(report, min_accuracy)
-
-
-def _assignment(text: str) -> tuple[str, Any]:
-    key, _, value = text.partition("=")
-    if not value.strip():
-        raise InputError(f"--set {text}: expected KEY=VALUE, such as --set hidden=128.")
-    return key.strip(), None if value.strip() == "null" else value.strip()  # the settings convert text

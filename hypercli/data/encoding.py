@@ -13,6 +13,7 @@ from scipy import sparse
 
 from hypercli.data import leaks
 from hypercli.data.columns import Cells, Column, fit_column
+from hypercli.data.evidence import Evidence
 from hypercli.data.features import structure_features
 from hypercli.data.hypergraph import UNKNOWN, Hypergraph
 from hypercli.data.numbers import Mark
@@ -33,6 +34,9 @@ class Blocks(NamedTuple):
     def width(self) -> int:
         return self.sparse.shape[1] + self.dense.shape[1]
 
+    def whole(self) -> sparse.csr_array:
+        return sparse.hstack([self.sparse, sparse.csr_array(self.dense)], format="csr")
+
     def beside(self, dense: NDArray[np.floating]) -> Blocks:
         return Blocks(self.sparse, np.hstack([self.dense, dense], dtype=np.float32))
 
@@ -42,6 +46,7 @@ class Encoding(BaseModel):
     left_out: dict[str, str] = {}  # column → reason
     matrix_width: int = 0  # of features that came as a matrix
     structure: list[tuple[float, float]] = []  # mean and deviation of each structure column
+    evidence: Evidence | None = None
 
     def own_features(self, graph: Hypergraph) -> Blocks:
         """What the nodes say of themselves. Columns are matched by name."""

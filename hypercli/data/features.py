@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hypercli.data.hypergraph import Hypergraph, one_hot
+from hypercli.data.hypergraph import UNKNOWN, Hypergraph, one_hot
 from hypercli.errors import InputError
 
 
@@ -22,6 +22,23 @@ def noisy_features(graph: Hypergraph, noise: float, width: int, seed: int) -> ND
     )
     x[:, :num_classes] += one_hot(graph.labels, num_classes).toarray()
     return x
+
+
+def features_alone_ceiling(graph: Hypergraph, noise: float) -> float:
+    """The accuracy of the best possible classifier of noisy features, which knows the class shares.
+
+    It picks the largest x_k + noise²·log(share_k), so its chance is an integral over the true class's noise.
+    """
+    from scipy.special import ndtr
+
+    shares = np.unique(graph.labels[graph.labels != UNKNOWN], return_counts=True)[1]
+    shares, noise = shares / shares.sum(), max(noise, 1e-6)
+    points, weights = np.polynomial.hermite_e.hermegauss(100)
+    total = 0.0
+    for label, share in enumerate(shares):
+        lead = 1 / noise + noise * np.log(share / np.delete(shares, label))
+        total += share * weights @ ndtr(points[:, None] + lead).prod(1)
+    return 100 * float(total / weights.sum())
 
 
 def structure_features(graph: Hypergraph) -> NDArray[np.float64]:

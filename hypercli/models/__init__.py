@@ -3,10 +3,12 @@
 from hypercli.models.base import Features, Model, Output
 from hypercli.models.bhygnn import BHyGNN
 from hypercli.models.healhgnn import HealHGNN
+from hypercli.models.mlp import MLP
 
 MODELS: dict[str, type[Model]] = {
     "bhygnn": BHyGNN,
     "healhgnn": HealHGNN,
+    "mlp": MLP,
 }
 
 __all__ = ["MODELS", "BHyGNN", "Features", "HealHGNN", "Model", "Output"]

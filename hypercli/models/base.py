@@ -1,9 +1,10 @@
 """What every model takes and returns."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import torch.nn.functional as F
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from hypercli.ops import Affine, Incidence, affine, spmm
@@ -13,16 +14,29 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class LayeredSettings(Settings):
+    layers: int = Field(2, ge=1, le=256)
+    hidden: int = Field(64, ge=1, le=2**20)
+    dropout: float = Field(0.5, ge=0, lt=1)
+
+
 class Features(NamedTuple):
     """Node features whose first columns are sparse, as word counts and categories are."""
 
     dense: Tensor  # [N, dense columns]
     pattern: Incidence | None = None  # [N, sparse columns]
     values: Tensor | None = None  # [entries, 1]
+    evidence: Tensor | None = None  # [L, 1] in the order of H.T: the log-odds that a member belongs
 
     @property
     def width(self) -> int:
         return self.dense.shape[1] + (self.pattern.shape[1] if self.pattern else 0)
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Features":
+        """`change` must keep zeros zero."""
+        return self._replace(
+            dense=change(self.dense), values=None if self.values is None else change(self.values)
+        )
 
 
 class Output(NamedTuple):
@@ -38,10 +52,13 @@ class Model(nn.Module):
     """
 
     Config: ClassVar[type[Settings]]
-    per_incidence: ClassVar[bool] = False  # whether it builds tensors of [L, hidden]
 
     def __init__(self, num_features: int, num_classes: int, config: Any):
         super().__init__()
+
+    def explain(self, x: Tensor | Features, H: Incidence) -> dict[str, Tensor]:
+        """What the model decides on the way: per node, or per incidence in the order of `H.T`."""
+        return {}
 
 
 def only(rows: Tensor | None, z: Tensor) -> Tensor:
@@ -53,7 +70,7 @@ class InputLinear(nn.Linear):
     """A linear layer that leaves sparse features sparse."""
 
     def affine(self, x: Tensor | Features) -> Affine:
-        dense, pattern, values = Features(x) if isinstance(x, Tensor) else x
+        dense, pattern, values, _ = Features(x) if isinstance(x, Tensor) else x
         if pattern is None or values is None:
             return affine(self, dense)
         sparse_weight, dense_weight = self.weight.split([pattern.shape[1], dense.shape[1]], dim=1)

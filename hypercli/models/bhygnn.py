@@ -9,6 +9,7 @@ docs/models.md lists every departure from the printed equations.
 """
 
 import math
+from contextlib import ExitStack
 from typing import Self
 
 import torch
@@ -54,6 +55,7 @@ class BHyGNNConfig(Settings):
     gates: bool = True  # off in ablations A1 and A2
     incorporate: bool = True  # the target in keys and values; off in A1 and A3
     standardise: bool = False  # each column of the pooled sum, over the targets
+    gate_evidence: float = Field(0.0, ge=0, le=1e3)  # its weight in the gates' logits
 
     @model_validator(mode="after")
     def _heads_divide_hidden(self) -> Self:
@@ -95,6 +97,7 @@ class VBANet(nn.Module):
         loss = reconstruction + β·KL + |mean probability − λ|
 
     sources: [S, hidden]; targets: [T, hidden]; incidence: T × S; gates: [L, 1].
+    `prior`, [L, 1], is added to ⟨h_target, h_source⟩; the paper has none.
     """
 
     weight_decay = False  # it would pull every gate to the constant λ
@@ -106,10 +109,12 @@ class VBANet(nn.Module):
         self.rate, self.beta, self.targets_are_nodes = config.gate_rate, config.beta, targets_are_nodes
 
     def forward(
-        self, sources: Tensor, targets: Tensor, incidence: Incidence
+        self, sources: Tensor, targets: Tensor, incidence: Incidence, prior: Tensor | None = None
     ) -> tuple[Tensor, Tensor | float]:
         (h_source, kl_source), (h_target, kl_target) = self.source(sources), self.target(targets)
         affinity = sddmm(incidence, h_target, h_source)
+        if prior is not None:
+            affinity = affinity + prior
         offset = math.log(self.rate / (1 - self.rate))
         if not self.training:
             return (affinity + offset).sigmoid(), 0.0
@@ -184,10 +189,15 @@ class HalfStep(nn.Module):
         self.transformer = IncorporationTransformer(config)
 
     def forward(
-        self, sources: Tensor, targets: Tensor, incidence: Incidence, rows: Tensor | None = None
+        self,
+        sources: Tensor,
+        targets: Tensor,
+        incidence: Incidence,
+        prior: Tensor | None,
+        rows: Tensor | None = None,
     ) -> tuple[Tensor, Tensor | float]:
         if self.vba:
-            gates, loss = self.vba(sources, targets, incidence)
+            gates, loss = self.vba(sources, targets, incidence, prior)
         else:
             gates, loss = torch.ones(incidence.num_entries, 1, device=sources.device), 0.0
         return self.transformer(sources, targets, incidence, gates, rows), loss
@@ -200,7 +210,7 @@ class BHyGNN(Model):
 
     def __init__(self, num_features: int, num_classes: int, config: BHyGNNConfig):
         super().__init__(num_features, num_classes, config)
-        self.alpha = config.alpha
+        self.alpha, self.gate_evidence = config.alpha, config.gate_evidence
         self.input = InputLinear(num_features, config.hidden)
         self.dropout = Dropout(config.dropout)
         self.broadcast = nn.ModuleList(HalfStep(config, False) for _ in range(config.layers))
@@ -211,11 +221,27 @@ class BHyGNN(Model):
     def forward(self, x: Tensor | Features, H: Incidence, nodes: Tensor | None = None) -> Output:
         z_input = z_node = relu(self.input.affine(x), self.dropout)
         z_edge = row_mean(H.T, z_node)
+        broadcast_prior = receive_prior = None
+        if self.gate_evidence and isinstance(x, Features) and x.evidence is not None:
+            broadcast_prior = self.gate_evidence * x.evidence
+            receive_prior = H.ordered(broadcast_prior, reorder=True)
         variational = 0.0
         for broadcast, receive in zip(self.broadcast, self.receive, strict=True):
             rows = nodes if receive is self.receive[-1] else None
-            z_edge, broadcast_loss = recomputable(broadcast, z_node, z_edge, H.T)
-            z_node, receive_loss = recomputable(receive, z_edge, z_node, H, rows)
+            z_edge, broadcast_loss = recomputable(broadcast, z_node, z_edge, H.T, broadcast_prior)
+            z_node, receive_loss = recomputable(receive, z_edge, z_node, H, receive_prior, rows)
             variational = variational + broadcast_loss + receive_loss
         logits = self.classifier.affine(z_node).value() + self.input_classifier(only(nodes, z_input))
         return Output(logits, z_node, self.alpha * variational)
+
+    def explain(self, x: Tensor | Features, H: Incidence) -> dict[str, Tensor]:
+        """The probability of each broadcast and receive gate, as a mean over the layers."""
+        gates: list[Tensor] = []
+        with ExitStack() as hooks:
+            for vba in (module for module in self.modules() if isinstance(module, VBANet)):
+                hooks.enter_context(vba.register_forward_hook(lambda *call: gates.append(call[2][0])))
+            self(x, H)
+        if not gates:
+            return {}
+        broadcast, receive = (torch.stack(gates[half::2]).mean(0)[:, 0] for half in (0, 1))
+        return {"broadcast": broadcast, "receive": H.T.ordered(receive, reorder=True)}

@@ -13,7 +13,18 @@ from torch import Tensor, nn
 
 from hypercli.models.base import Features, InputLinear, Model, Output, Settings, only
 from hypercli.models.statistics import ColumnStatistics
-from hypercli.ops import Affine, Dropout, Incidence, affine, gelu, layer_norm, recomputable, robin_mix, spmm
+from hypercli.ops import (
+    Affine,
+    Dropout,
+    Incidence,
+    Recompute,
+    affine,
+    gelu,
+    layer_norm,
+    recomputable,
+    robin_mix,
+    spmm,
+)
 
 
 class HealHGNNConfig(Settings):
@@ -46,7 +57,10 @@ class FFN(nn.Module):
         self.dropout = Dropout(config.dropout)
 
     def inner(self, z: Tensor) -> Affine:
-        return affine(self.second, gelu(affine(self.first, z), self.dropout))
+        def rest(*first: Tensor) -> Affine:
+            return affine(self.second, gelu(Affine(*first), self.dropout))
+
+        return recomputable(rest, *affine(self.first, z), at=Recompute.ACTIVATIONS)
 
     def forward(self, z: Tensor) -> Tensor:
         return self.dropout(self.inner(z).value())

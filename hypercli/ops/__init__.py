@@ -5,7 +5,7 @@ from hypercli.ops.backend import BACKENDS, default_backend, using
 from hypercli.ops.dense import Affine, affine, gelu, layer_norm, relu, robin_mix, sample_gaussian
 from hypercli.ops.incidence import Incidence
 from hypercli.ops.noise import Dropout, Noise, shuffled_rows, uniform
-from hypercli.ops.recomputation import recomputable, recomputing
+from hypercli.ops.recomputation import Recompute, recomputable, recomputing
 from hypercli.ops.sparse import at_cols, at_rows, row_mean, sddmm, segment_softmax, segment_sum, spmm
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Dropout",
     "Incidence",
     "Noise",
+    "Recompute",
     "affine",
     "at_cols",
     "at_rows",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar, copy_context
+from enum import IntEnum
 from typing import Any, TypeVar
 
 import torch
@@ -13,14 +14,24 @@ from hypercli.ops.noise import drawing_from, next_key
 from hypercli.ops.scope import scoped
 
 Result = TypeVar("Result")
-_recomputing = ContextVar("recomputing", default=False)
 
 
-def recomputing(wanted: bool) -> AbstractContextManager[None]:
-    return scoped(_recomputing, wanted)
+class Recompute(IntEnum):
+    NOTHING = 0
+    ACTIVATIONS = 1  # costs one more pass over them, and no matrix product
+    LAYERS = 2  # costs one more forward pass
 
 
-def recomputable(block: Callable[..., Result], first: Tensor, *rest: Any) -> Result:
+_recomputing = ContextVar("recomputing", default=Recompute.NOTHING)
+
+
+def recomputing(level: Recompute) -> AbstractContextManager[None]:
+    return scoped(_recomputing, level)
+
+
+def recomputable(
+    block: Callable[..., Result], first: Tensor, *rest: Any, at: Recompute = Recompute.LAYERS
+) -> Result:
     """`block(first, *rest)`, with the same result and gradients whether it is recomputed or not."""
     if not torch.is_grad_enabled():
         return block(first, *rest)
@@ -30,7 +41,7 @@ def recomputable(block: Callable[..., Result], first: Tensor, *rest: Any) -> Res
         with drawing_from(key):
             return block(*arguments)
 
-    if not _recomputing.get():
+    if _recomputing.get() != at:
         return repeatable(first, *rest)
     context = copy_context()  # a GPU's backward pass runs in another thread
     return checkpoint(context.run, repeatable, first, *rest, use_reentrant=False, preserve_rng_state=False)

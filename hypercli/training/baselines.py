@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -40,7 +39,7 @@ def baseline_scores(graph: Hypergraph, features: Blocks, parts: Integers) -> dic
 def _regressions(
     features: Blocks, train: Integers, known: Integers
 ) -> Iterator[Callable[[Integers], Integers]]:
-    x = sparse.hstack(features, format="csr") if features.sparse.shape[1] else features.dense
+    x = features.whole() if features.sparse.shape[1] else features.dense
     sample = np.random.default_rng(0).permutation(len(train))[:MAX_REGRESSION_ROWS]
     for inverse_penalty in INVERSE_PENALTIES:
         with warnings.catch_warnings():

@@ -13,8 +13,9 @@ from hypercli.data.features import noisy_features
 from hypercli.data.hypergraph import Hypergraph, Integers
 from hypercli.models import MODELS, Features, Output
 from hypercli.models.known_labels import KnownLabels
+from hypercli.models.screening import Screen
 from hypercli.models.statistics import freeze
-from hypercli.ops import Incidence, using
+from hypercli.ops import Dropout, Incidence, using
 from hypercli.training.config import Config
 from hypercli.training.devices import Runtime
 
@@ -38,7 +39,8 @@ class Problem:
         self.own_width = self._own.width + (config.feature_dim or 0)
         self.width = self.own_width + self._structure.shape[1]
         self.sparse = self._own.sparse
-        self.model, sizes = MODELS[config.model], config.model_dump()
+        self._evidence = encoding.evidence and encoding.evidence.score(graph.members, self._own.whole())
+        sizes = config.model_dump()
         rows = graph.num_nodes + graph.num_edges + graph.num_incidences / 4
         self.work = rows * sizes["hidden"] * sizes["layers"]  # a rough measure of one step
 
@@ -61,7 +63,12 @@ class Problem:
             torch.as_tensor(array, device=self.runtime.device)
             for array in (own.beside(self._structure).dense, own.sparse.data[:, None])
         )
-        return Inputs(Features(dense, self._pattern, values), self._H, self.runtime.single_pass_backend)
+        evidence = (
+            None if self._evidence is None else torch.as_tensor(self._evidence[:, None], device=dense.device)
+        )
+        return Inputs(
+            Features(dense, self._pattern, values, evidence), self._H, self.runtime.single_pass_backend
+        )
 
     def _incidence(self, matrix: csr_array) -> Incidence:
         entries = matrix.tocoo()
@@ -70,10 +77,13 @@ class Problem:
 
 
 class Classifier(nn.Module):
-    """The configured model, fed the shown labels too where `label_input` asks for that."""
+    """The configured model, behind the switches that act on its input."""
 
     def __init__(self, config: Config, num_features: int, num_classes: int):
         super().__init__()
+        self.num_classes, self.root_features = num_classes, config.root_features
+        self.screen = Screen(num_features, config.screen) if config.screen else None
+        self.feature_dropout = Dropout(config.feature_dropout)
         self.known_labels = KnownLabels(num_classes) if config.label_input else None
         width = num_features + (self.known_labels.width if self.known_labels else 0)
         self.network = MODELS[config.model](width, num_classes, config)
@@ -82,10 +92,20 @@ class Classifier(nn.Module):
         """shown: [N], a class or -1."""
         return self.network(self.features(inputs, shown), inputs.H, nodes)
 
+    def calibrate(self, inputs: Inputs, train_labels: Tensor) -> None:
+        if self.screen:
+            self.screen.calibrate(inputs.x, train_labels)
+        if self.known_labels:
+            self.known_labels.calibrate(train_labels, inputs.H)
+
     def features(self, inputs: Inputs, shown: Tensor) -> Features:
-        if not self.known_labels:
-            return inputs.x
-        return inputs.x._replace(dense=torch.cat([inputs.x.dense, self.known_labels(shown, inputs.H)], dim=1))
+        x = self.screen(inputs.x) if self.screen else inputs.x
+        if self.root_features:
+            x = x.map(lambda values: values.abs().sqrt().copysign(values))
+        x = x.map(self.feature_dropout)
+        if self.known_labels:
+            x = x._replace(dense=torch.cat([x.dense, self.known_labels(shown, inputs.H)], dim=1))
+        return x
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         self.float().load_state_dict(weights)
@@ -97,3 +117,9 @@ class Classifier(nn.Module):
         with using(inputs.backend):
             output = self.eval()(inputs, inputs.labels(shown))
         return output.logits.cpu().numpy(), output.embeddings.cpu().numpy()
+
+    @torch.no_grad()
+    def explain(self, inputs: Inputs, shown: Integers) -> dict[str, np.ndarray]:
+        with using(inputs.backend):
+            values = self.eval().network.explain(self.features(inputs, inputs.labels(shown)), inputs.H)
+        return {name: tensor.cpu().numpy() for name, tensor in values.items()}

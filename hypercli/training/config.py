@@ -1,6 +1,6 @@
 """A run's settings: those of training, beside those of its model, in one flat mapping."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, Literal
 
@@ -19,6 +19,11 @@ class Config(Settings):
     feature_dim: int | None = Field(None, ge=1, le=100_000)  # of noisy features; None is one per class
     structure_features: bool = False
     label_input: float = Field(0.0, ge=0, lt=1)  # the share of training labels shown in a step
+    screen: float = Field(0.0, ge=0)  # how many columns of pure noise may pass; 0 keeps all columns
+    root_features: bool = False
+    feature_dropout: float = Field(0.0, ge=0, lt=1)
+    consistency: float = Field(0.0, ge=0, le=1e6)
+    averaging: float = Field(0.0, ge=0, lt=1)  # the decay of a moving average of the weights
     lr: float = Field(0.001, gt=0, le=1e30)
     weight_decay: float = Field(0.0, ge=0, le=1e30)
     epochs: int = Field(500, ge=1)
@@ -41,16 +46,20 @@ def config_class(model: str) -> type[Config]:
     return create_model(f"{model}_config", __base__=(MODELS[model].Config, Config))  # type: ignore[arg-type]
 
 
+def require_known_keys(model: str, where: str, keys: Iterable[str]) -> None:
+    known = config_class(model).model_fields
+    for key in keys:
+        if key not in known:
+            raise InputError(f"{where}: {model} has no setting {key!r}. {suggestion(str(key), known)}")
+
+
 def build_config(model: str, layers: Mapping[str, Mapping[str, Any]]) -> Config:
     """Validate settings given as {where they come from: values}. A later layer wins."""
     schema = config_class(model)
     values, origin = {"model": model}, {}
     for where, layer in layers.items():
+        require_known_keys(model, where, layer)
         for key, value in layer.items():
-            if key not in schema.model_fields:
-                raise InputError(
-                    f"{where}: {model} has no setting {key!r}. {suggestion(str(key), schema.model_fields)}"
-                )
             if key == "model" and value != model:
                 raise InputError(
                     f"{where} is for the model {value!r}, not {model!r}. Train that model instead."

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hypercli.errors import InputError, TrainingError
-from hypercli.ops import default_backend, recomputing, using
+from hypercli.errors import InputError, OutOfMemory
+from hypercli.ops import Recompute, default_backend, recomputing, using
 from hypercli.ops.backend import require_backend
 
 Step = Callable[[], Tensor]
@@ -24,7 +24,7 @@ class Runtime:
     device: torch.device
     backend: str  # "auto" until the size of the job is known
     cuda_graph: bool
-    recompute: bool = False
+    recompute: Recompute = Recompute.NOTHING
     keep_memory: bool = False
     runs_at_once: int = 1
 
@@ -114,7 +114,7 @@ def reporting_out_of_memory() -> Iterator[None]:
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
             sign in str(error) for sign in signs
         ):
-            raise TrainingError(
+            raise OutOfMemory(
                 "Out of memory. Lower the width or the depth, as with --set hidden=32 --set layers=1."
             ) from error
         raise

@@ -39,7 +39,9 @@ def rough_bound(problem: Problem, classes: int) -> float:
     graph, sizes = problem.graph, problem.config.model_dump()
     width = sizes["hidden"] + sizes.get("latent", 0)
     per_layer = 50 * (graph.num_nodes + graph.num_edges + width) * width
-    per_layer += 50 * graph.num_incidences * (sizes.get("heads", 0) + width * problem.model.per_incidence)
+    per_layer += (
+        50 * graph.num_incidences * (sizes.get("heads", 0) + width * (problem.runtime.backend == "scatter"))
+    )
     numbers = (sizes["layers"] + 1) * per_layer + 30 * (graph.num_nodes + graph.num_edges + width) * classes
     return _data_bytes(problem) + 4 * (numbers + COPIES_OF_WEIGHTS * problem.width * width)
 

@@ -13,9 +13,11 @@ from torch import Tensor
 
 from hypercli.data.hypergraph import UNKNOWN, Integers
 from hypercli.errors import TrainingError
+from hypercli.models.base import only
 from hypercli.ops import Noise, uniform
 from hypercli.training.classifier import Classifier, Inputs
 from hypercli.training.config import Config
+from hypercli.training.consistency import Consistency
 from hypercli.training.devices import Runtime
 from hypercli.training.optimiser import Optimiser, copy_all
 from hypercli.training.side_by_side import Job
@@ -62,9 +64,9 @@ class Steps:
         self.train_labels = inputs.labels(train)
         self.train_nodes, self.val_nodes = (inputs.labels(np.flatnonzero(y != UNKNOWN)) for y in (train, val))
         self.val_targets = inputs.labels(val[val != UNKNOWN])
-        if model.known_labels:
-            model.known_labels.calibrate(self.train_labels, inputs.H)
-        self.val_features = model.features(inputs, self.train_labels)
+        model.calibrate(inputs, self.train_labels)
+        self.consistency = Consistency(self.train_labels, model.num_classes) if config.consistency else None
+        self.val_features = model.eval().features(inputs, self.train_labels)
         self.optimiser, self.noise = Optimiser(model, config), Noise(seed, runtime.device)
 
     def train(self) -> Tensor:
@@ -72,9 +74,14 @@ class Steps:
         with self.noise.next_step():
             shown, targets = self._shown_and_scored()
             with self.runtime.computing(self.config.precision):
-                output = self.model(self.inputs, shown, self.train_nodes)
-            errors = F.cross_entropy(output.logits.float(), targets, ignore_index=UNKNOWN, reduction="none")
+                output = self.model(self.inputs, shown, None if self.consistency else self.train_nodes)
+            logits = only(self.train_nodes if self.consistency else None, output.logits).float()
+            errors = F.cross_entropy(logits, targets, ignore_index=UNKNOWN, reduction="none")
             loss = errors.sum() / (targets != UNKNOWN).sum().clamp(min=1) + output.penalty
+            if self.consistency:
+                loss = loss + self.config.consistency * self.consistency.loss(
+                    output.logits.float(), self.optimiser.count
+                )
             self.optimiser.step(loss)
         return loss.detach()
 
@@ -92,8 +99,12 @@ class Steps:
     def validate(self) -> Tensor:
         """The validation loss and the number of correct nodes."""
         self.model.eval()
-        with self.runtime.computing(self.config.precision):
-            logits = self.model.network(self.val_features, self.inputs.H, self.val_nodes).logits.float()
+        nodes = None if self.consistency else self.val_nodes
+        with self.optimiser.averaged(), self.runtime.computing(self.config.precision):
+            logits = self.model.network(self.val_features, self.inputs.H, nodes).logits.float()
+        if self.consistency:
+            self.consistency.remember(logits)
+            logits = only(self.val_nodes, logits)
         loss = F.cross_entropy(logits, self.val_targets, reduction="none").mean()
         return torch.stack([loss, (logits.argmax(1) == self.val_targets).sum().float()])
 

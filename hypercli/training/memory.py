@@ -6,16 +6,16 @@ from pathlib import Path
 import psutil
 import torch
 
-from hypercli.errors import TrainingError
+from hypercli.errors import OutOfMemory
+from hypercli.ops import Recompute
 from hypercli.training.classifier import Problem
 from hypercli.training.config import Config
 from hypercli.training.devices import Runtime
 from hypercli.training.footprint import peak_bytes, rough_bound, weight_bytes
 
 MIN_SUGGESTED_WIDTH = 8
-FRAGMENTATION = 2  # what a heap that is never trimmed may grow to, as a multiple of the need
 MAX_RUNS_AT_ONCE = 10
-SIDE_BY_SIDE_BYTES = 8e9  # a step that is large fills a GPU by itself
+GPU_BUDGET = 8e9  # bytes; beyond it no further run starts, since such a step fills a GPU by itself
 
 
 def available_bytes(device: torch.device) -> float:
@@ -29,39 +29,38 @@ def available_bytes(device: torch.device) -> float:
     return available
 
 
-def plan_runtime(problem: Problem, classes: int) -> Runtime:
+def plan_runtime(problem: Problem, classes: int, memory_share: float = 1.0) -> Runtime:
     """How to train on this problem. What depends on the free memory changes no result."""
     config, runtime = problem.config, problem.runtime.for_training(problem.work, problem.config.epochs)
-    available = available_bytes(runtime.device)
-    side_by_side = runtime.cuda_graph and config.runs > 1
+    available = memory_share * available_bytes(runtime.device)
     on_cpu = runtime.device.type == "cpu"
-    if not side_by_side and FRAGMENTATION * rough_bound(problem, classes) <= available:
-        return replace(runtime, keep_memory=on_cpu)
+    budget = available if on_cpu else min(available, GPU_BUDGET)
+    at_once = min(config.runs, MAX_RUNS_AT_ONCE) if runtime.cuda_graph else 1
+    if 2 * at_once * rough_bound(problem, classes) <= budget:
+        return replace(runtime, keep_memory=on_cpu, runs_at_once=at_once)
 
-    def needed(config: Config, recompute: bool) -> float:
+    def needed(config: Config, recompute: Recompute) -> float:
         if (weights := weight_bytes(problem, config, classes)) > available:
             return weights
         return peak_bytes(problem, config, classes, replace(runtime, recompute=recompute))
 
-    if (plain := needed(config, False)) <= available:
-        # While a run warms up and captures, it holds its activations twice.
-        fitting = int(min(available, SIDE_BY_SIDE_BYTES) / (2 * plain)) if side_by_side else 1
-        at_once = max(min(fitting, MAX_RUNS_AT_ONCE, config.runs), 1)
-        return replace(
-            runtime, runs_at_once=at_once, keep_memory=on_cpu and FRAGMENTATION * plain <= available
-        )
-    if (least := needed(config, True)) <= available:
-        return replace(runtime, recompute=True)
+    # Twice the need: a run that warms up on a GPU holds its activations twice, and a kept heap fragments.
+    if (plain := needed(config, Recompute.NOTHING)) <= budget:
+        spare = int(budget / (2 * plain))
+        return replace(runtime, runs_at_once=max(min(spare, at_once), 1), keep_memory=on_cpu and spare > 0)
+    for level in (Recompute.ACTIVATIONS, Recompute.LAYERS):
+        if (least := needed(config, level)) <= available:
+            return replace(runtime, recompute=level)
 
     remedy = (
         "No narrower or shallower model would fit: use fewer rows, columns or classes, or a larger machine."
     )
     for changes in _smaller_settings(config):
-        if (smaller := needed(config.model_copy(update=changes), True)) <= available:
+        if (smaller := needed(config.model_copy(update=changes), Recompute.LAYERS)) <= available:
             options = " ".join(f"--set {key}={value}" for key, value in changes.items())
             remedy = f"With {options} it would need about {smaller / 1e9:.1f} GB."
             break
-    raise TrainingError(
+    raise OutOfMemory(
         f"Training needs about {least / 1e9:,.1f} GB of memory on {runtime.device}, "
         f"and {available / 1e9:,.1f} GB is free. {remedy}"
     )

@@ -1,5 +1,8 @@
 """Adam on float32 weights, for a model that may compute with bfloat16 copies of them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
@@ -26,11 +29,21 @@ class Optimiser:
         )
         self.decay = {name: 0.0 if name.startswith(exempt) else config.weight_decay for name in self.weights}
 
+        self.averaging = config.averaging
+        self.averages = {name: w.clone() for name, w in self.weights.items()} if self.averaging else {}
+
         linear = [f"{name}.weight" for name, module in model.named_modules() if isinstance(module, nn.Linear)]
-        self.converted = linear if config.precision == "bfloat16" else []
-        self.precise_grads = {name: torch.zeros_like(self.weights[name]) for name in self.converted}
-        for name in self.converted:
-            self.parameters[name].data = self.weights[name].bfloat16()
+        converted = linear if config.precision == "bfloat16" else []
+        self.precise_grads = {name: torch.zeros_like(self.weights[name]) for name in converted}
+        # The parameters that are copies of the weights, and not the weights themselves.
+        self.copies: dict[str, Tensor] = {name: self.parameters[name] for name in self.averages or converted}
+        for name, parameter in self.copies.items():
+            parameter.data = parameter.data.bfloat16() if name in converted else parameter.data.clone()
+
+    @property
+    def count(self) -> Tensor:
+        """The steps so far, on the device."""
+        return next(iter(self.counts.values()))
 
     @torch.no_grad()
     def step(self, loss: Tensor) -> None:
@@ -50,11 +63,26 @@ class Optimiser:
                 fused=True, capturable=loss.is_cuda, amsgrad=False, maximize=False,
                 beta1=0.9, beta2=0.999, eps=1e-8, lr=self.lr, weight_decay=decay,
             )  # fmt: skip
-        copy_all({name: self.parameters[name] for name in self.converted}, self.weights)
+        copy_all(self.copies, self.weights)
+        if self.averaging:
+            # Early on, the average must forget the random start faster than `averaging` would.
+            rate = (2 / (self.count + 1)).clamp(min=1 - self.averaging)
+            moves = torch._foreach_sub(list(self.weights.values()), list(self.averages.values()))
+            torch._foreach_mul_(moves, rate)
+            torch._foreach_add_(list(self.averages.values()), moves)
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Within the block, the model has the moving average of its weights, if one is kept."""
+        if self.averaging:
+            copy_all(self.copies, self.averages)
+        yield
+        if self.averaging:
+            copy_all(self.copies, self.weights)
 
     def checkpoint(self) -> dict[str, Tensor]:
-        """The model's state in float32. These are the live tensors, not copies."""
-        return self.model.state_dict() | self.weights
+        """The state that validation sees, in float32. These are the live tensors, not copies."""
+        return self.model.state_dict() | self.weights | self.averages
 
 
 @torch.no_grad()

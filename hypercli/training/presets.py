@@ -56,7 +56,7 @@ def read_preset(path: Path) -> dict[str, Any]:
     if values is None:
         return {}
     if not isinstance(values, dict):
-        raise InputError(f"{path} is no preset. Write one `key: value` per line.")
+        raise InputError(f"{path} is no preset or other list of settings. Write one `key: value` per line.")
     seen = set()
     for key, _ in getattr(yaml.compose(text, yaml.SafeLoader), "value", ()):
         if key.value in seen:
@@ -66,7 +66,10 @@ def read_preset(path: Path) -> dict[str, Any]:
 
 
 def _shipped(model: str, preset: str, graph: Hypergraph) -> Path | None:
-    files = (PRESETS / model / preset / f"{name}.yaml" for name in (graph.benchmark, ANY_DATASET) if name)
+    kind = graph.benchmark and ("noisy-features" if has_noisy_features(graph.benchmark) else "real-features")
+    files = (
+        PRESETS / model / preset / f"{name}.yaml" for name in (graph.benchmark, kind, ANY_DATASET) if name
+    )
     return next((file for file in files if file.is_file()), None)
 
 

@@ -1,15 +1,12 @@
 """Scores, and the report that `train` and `eval` give."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from pydantic import BaseModel, Field
 
-from hypercli.data.hypergraph import Hypergraph, Integers
-from hypercli.training.config import Config
+from hypercli.data.hypergraph import Integers
 
 
 class Spread(BaseModel):
@@ -113,19 +110,3 @@ def summarise(
             for index, name in enumerate(classes)
         ],
     }
-
-
-def published_score(graph: Hypergraph, config: Config) -> Published | None:
-    """The paper's accuracy, if it was measured on this dataset under this protocol."""
-    if graph.benchmark != graph.name or graph.is_copy:
-        return None
-    for table in yaml.safe_load(Path(__file__).with_name("published.yaml").read_text(encoding="utf-8")):
-        width = table["feature_dim"] or len(graph.classes)
-        if (
-            (table["model"], table["split"]) == (config.model, config.split)
-            and graph.name in table["accuracy"]
-            and (config.noise is None or (config.noise, config.feature_dim) == (table["noise"], width))
-        ):
-            mean, std = table["accuracy"][graph.name]
-            return Published(mean=mean, std=std, table=table["table"])
-    return None

@@ -7,7 +7,7 @@ from hypercli.models.statistics import freeze
 from hypercli.ops import Incidence
 from tests.support import incidence
 
-pytestmark = pytest.mark.parametrize("name", MODELS)
+pytestmark = pytest.mark.parametrize("name", ["bhygnn", "healhgnn"])
 HYPEREDGES = [[0, 1, 2], [2, 3], [1, 3, 4]]
 
 
@@ -109,8 +109,8 @@ def test_recomputing_changes_no_bit(name, backend):
     calls, results = [], []
     for module in model.modules():
         module.register_forward_pre_hook(lambda *_: calls.append(wanted))
-    for wanted in (False, True):
+    for wanted in ops.Recompute:
         with ops.using(backend), ops.recomputing(wanted):
             results.append(step_results(model, x, H))
-    torch.testing.assert_close(*results, atol=0, rtol=0)
-    assert calls.count(True) > calls.count(False)
+    torch.testing.assert_close(results[:2], results[1:], atol=0, rtol=0)
+    assert calls.count(ops.Recompute.LAYERS) > calls.count(ops.Recompute.NOTHING)

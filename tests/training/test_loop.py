@@ -9,7 +9,6 @@ from torch.utils._pytree import tree_leaves
 from hypercli.data.encoding import fit_encoding
 from hypercli.data.splits import Part, labels_of, split_nodes
 from hypercli.errors import TrainingError
-from hypercli.models import MODELS
 from hypercli.training.classifier import Classifier, Problem
 from hypercli.training.devices import GraphReplay, Runtime, choose_runtime
 from hypercli.training.loop import Steps, fit
@@ -63,7 +62,7 @@ class Recorder(TorchDispatchMode):
         return out
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["bhygnn", "healhgnn"])
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_step_never_waits_and_builds_no_tensor_per_incidence_and_column(model, precision):
     steps = steps_for(model, precision=precision)
@@ -111,7 +110,7 @@ def test_the_optimiser_is_adam_without_decay_on_the_gate_networks(precision):
     assert torch.equal(matrix, steps.optimiser.weights["network.input.weight"].to(matrix.dtype))
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["bhygnn", "healhgnn"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_a_seed_gives_the_same_bits_alone_and_beside_others(model, device):
     runtime, turns = choose_runtime(device, "numba" if device == "cpu" else "triton"), []
@@ -174,7 +173,7 @@ def test_keeps_the_best_checkpoint_and_stops_early():
 
 
 @needs_gpu
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["bhygnn", "healhgnn"])
 @pytest.mark.parametrize("backend", ["triton", "torch"])
 def test_graph_replay_repeats_bit_for_bit_and_equals_eager_steps(model, backend):
     def trained(cuda_graph):

@@ -5,6 +5,7 @@ import torch
 
 from benchmarks.step import prepare, steps_for
 from hypercli.errors import TrainingError
+from hypercli.ops import Recompute
 from hypercli.training import footprint, memory
 
 
@@ -23,11 +24,12 @@ def test_the_miniature_predicts_the_peak_with_and_without_recomputing(model, mon
         model, "skewed", "paper", {"hidden": 64, "layers": 4, "feature_dim": 4, "precision": "float32"}, "cpu"
     )
     peaks = []
-    for recompute in (False, True):
+    for recompute in Recompute:
         runtime = replace(problem.runtime, backend="numba", recompute=recompute)
         peaks.append(measured_peak(steps_for(problem, runtime, 0)))
         assert peaks[-1] < footprint.peak_bytes(problem, problem.config, 4, runtime) < 1.7 * peaks[-1]
-    assert peaks[1] < 0.6 * peaks[0] < footprint.rough_bound(problem, 4)
+    assert peaks[2] < 0.6 * peaks[0] < footprint.rough_bound(problem, 4)
+    assert (peaks[1] < 0.9 * peaks[0]) == (model == "healhgnn")
 
 
 def test_a_wide_model_is_sized_from_narrow_ones(monkeypatch):
@@ -43,13 +45,14 @@ def test_a_wide_model_is_sized_from_narrow_ones(monkeypatch):
 def test_recomputes_only_where_memory_is_short_and_refuses_where_that_is_not_enough(monkeypatch):
     problem = prepare("healhgnn", "skewed", "paper", {"precision": "float32"}, "cpu")
     plans = []
-    for free in (5e9, 1.5e9, 1e9):
+    for free in (5e9, 1.5e9, 1.1e9, 0.8e9):
         monkeypatch.setattr(memory, "available_bytes", lambda _, free=free: free)
         plans.append(memory.plan_runtime(problem, 4))
     assert [(plan.keep_memory, plan.recompute) for plan in plans] == [
-        (True, False),
-        (False, False),
-        (False, True),
+        (True, 0),
+        (False, 0),
+        (False, 1),
+        (False, 2),
     ]
     monkeypatch.setattr(memory, "available_bytes", lambda _: 0.5e9)
     with pytest.raises(TrainingError, match="With --set hidden=128 it would need"):

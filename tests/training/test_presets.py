@@ -1,15 +1,16 @@
 import csv
 
 import pytest
-import yaml
 
 from hypercli import load
 from hypercli.errors import InputError
+from hypercli.models import MODELS
+from hypercli.training import published
 from hypercli.training.config import build_config
 from hypercli.training.presets import PRESETS, read_preset, resolve_config
-from tests.support import ROOT, hypergraph, write
+from tests.support import hypergraph, write
 
-FILES = sorted(PRESETS.glob("*/*/*.yaml"))
+FILES = sorted(file for model in MODELS for file in (PRESETS / model).glob("*/*.yaml"))
 
 
 def paper(model):
@@ -46,17 +47,39 @@ def test_bhygnn_presets_lie_on_the_papers_grid():
     assert presets["house"]["hidden"] == 512
 
 
-def test_published_scores_are_the_papers_and_each_has_a_preset(shared):
-    tables = yaml.safe_load((ROOT / "hypercli" / "training" / "published.yaml").read_text())
-    ours = {(t["model"], t["table"], name, score[0]) for t in tables for name, score in t["accuracy"].items()}
-    with (shared / "reference" / "published.csv").open() as file:
-        rows = [
-            row for row in csv.DictReader(file) if row["model"].lower() == row["paper"] and not row["setting"]
-        ]
-    assert ours == {
-        (row["paper"], f"Table {row['table']}", row["dataset"], float(row["accuracy"])) for row in rows
+def test_paper_presets_use_no_addition():
+    additions = {
+        "standardise", "gate_evidence", "structure_features", "label_input", "screen", "root_features",
+        "feature_dropout", "consistency", "averaging",
+    }  # fmt: skip
+    assert [
+        file for file in FILES if file.parent.name == "paper" and additions & set(read_preset(file))
+    ] == []
+
+
+def test_published_scores_are_the_papers(shared):
+    def plain(name):
+        return name.lower().replace("-", "").replace("allsettransformer", "allset")
+
+    ours = {
+        (table["paper"].lower(), table["table"], plain(row.split()[0]), name.split(":")[0], *score)
+        for table in published.tables()
+        for row, scores in table["accuracy"].items()
+        for name, score in zip(table["datasets"], scores, strict=True)
+        if score
     }
-    assert all(name in paper(model) for model, _, name, _ in ours)
+    with (shared / "reference" / "published.csv").open() as file:
+        assert ours == {
+            (
+                row["paper"],
+                f"Table {row['table']}",
+                plain(row["model"]),
+                row["dataset"],
+                float(row["accuracy"]),
+                float(row["std"]) if row["std"] else None,
+            )
+            for row in csv.DictReader(file)
+        }
 
 
 def test_options_win_over_a_file_which_wins_over_the_preset():

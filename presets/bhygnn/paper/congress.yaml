@@ -18,6 +18,3 @@ dropout: 0.5
 alpha: 0.1
 beta: 0.01
 patience: 100
-
-# Ours, and not in the paper: neighbourhood averages here vary too little to be used unscaled.
-standardise: true

@@ -1,0 +1,108 @@
+"""hyper tune"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hypercli.cli.options import (
+    Assignments,
+    Data,
+    Device,
+    Jobs,
+    Json,
+    Model,
+    Noise,
+    Preset,
+    Ray,
+    Split,
+    Threads,
+    settings_of,
+    with_column_options,
+)
+from hypercli.cli.output import print_json_once, print_table, say
+from hypercli.cli.progress import Bar
+from hypercli.data.source import Source
+
+SHOWN_TRIALS = 5
+log = logging.getLogger(__name__)
+
+
+@with_column_options
+def command(
+    columns: Source,
+    model: Model,
+    data: Data,
+    out: Annotated[Path, Option(metavar="PRESET.yaml", help="The preset to write.")],
+    space: Annotated[
+        str, Option(metavar="NAME|FILE", help="What to search: default, paper or tuned.")
+    ] = "default",
+    trials: Annotated[int | None, Option(help="Default: all of a small grid, or else 40.")] = None,
+    minutes: Annotated[float | None, Option(help="Stop after this long, with the best so far.")] = None,
+    splits: Annotated[int, Option(help="How many seeds each trial is averaged over.")] = 3,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    noise: Noise = None,
+    split: Split = None,
+    epochs: Annotated[int | None, Option(help="The most epochs in a run.")] = None,
+    seed: Annotated[int | None, Option(help="The first split's seed. Default: 1000.")] = None,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    threads: Threads = 1,
+    ray: Ray = None,
+    as_json: Json = False,
+) -> None:
+    """Search settings on validation accuracy, and write the best as a preset.
+
+    Example: hyper tune bhygnn --data cora --minutes 10 --out cora.yaml
+    """
+    from hypercli.studies.tune import tune
+    from hypercli.studies.workers import Hardware
+
+    try:
+        with Bar() as bar:
+            search = tune(
+                model,
+                replace(columns, data=data),
+                out,
+                space=space,
+                preset=preset,
+                settings=settings_of(assignments, noise=noise, split=split, epochs=epochs, seed=seed),
+                trials=trials,
+                minutes=minutes,
+                splits=splits,
+                hardware=Hardware(device, jobs, threads, ray),
+                progress=bar.study,
+                download_progress=bar.download,
+            )
+    except KeyboardInterrupt:
+        log.warning("Interrupted. The finished runs are kept; the same command goes on from there.")
+        raise
+    if as_json:
+        print_json_once(search.model_dump(mode="json"))
+        return
+    states = [trial.state for trial in search.trials]
+    say(
+        f"{search.model} on {search.dataset}: "
+        + ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
+        + f" trials, over the seeds {search.seeds[0]} to {search.seeds[-1]}"
+    )
+    complete = sorted(
+        (trial for trial in search.trials if trial.state == "complete"), key=lambda trial: -trial.score
+    )
+    shown = complete[:SHOWN_TRIALS]
+    print_table(
+        ["trial", *(str(trial.number + 1) for trial in shown)],
+        [
+            ["validation accuracy", *(f"{trial.score:.2f}" for trial in shown)],
+            *([key, *(_short(trial.settings[key]) for trial in shown)] for key in search.best.settings),
+        ],
+    )
+    say()
+    say(f"Wrote {out}. Its test accuracy comes from `hyper train` with --preset {out}.")
+
+
+def _short(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

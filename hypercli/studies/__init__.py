@@ -1,0 +1,1 @@
+"""Many runs at once: searches for settings, and the papers' experiments."""

@@ -1,0 +1,126 @@
+"""Run a study, and set its results beside the published ones."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hypercli.data.download import DownloadProgress
+from hypercli.data.features import features_alone_ceiling
+from hypercli.data.loading import load
+from hypercli.data.registry import has_noisy_features
+from hypercli.errors import HyperError, InputError, suggestion
+from hypercli.studies.ledger import Data, Ledger, Request, StudyProgress
+from hypercli.studies.results import Cell, Reproduction
+from hypercli.studies.study import Column, Row, Study, read_study
+from hypercli.studies.tasks import Failure
+from hypercli.studies.workers import Hardware, open_workers
+from hypercli.training.config import build_config, config_class
+from hypercli.training.presets import resolve_config
+from hypercli.training.published import published_scores
+
+
+def reproduce(
+    study: str | Path,
+    *,
+    out: str | Path = "results",
+    datasets: Collection[str] = (),
+    models: Collection[str] = (),
+    presets: Collection[str] = (),
+    runs: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    hardware: Hardware | None = None,
+    progress: StudyProgress | None = None,
+    download_progress: DownloadProgress | None = None,
+) -> Reproduction:
+    """`datasets`, `models` and `presets` narrow the study. A cell that fails has an `error`; the rest go on.
+
+    `settings` change every cell whose model has them.
+    """
+    plan, out, changes = read_study(study), Path(out), dict(settings or {})
+    rows, columns = _narrowed(plan, datasets, models, presets)
+    runs = plan.runs if runs is None else runs
+    _check_options(rows, changes, {"seed": seed, "runs": runs})
+    result = Reproduction(
+        study=Path(study).stem, title=plan.title, seeds=list(range(seed, seed + runs)), changes=changes,
+        show=plan.show, cells=[], quoted={}, ceilings={}, runs_trained=0,
+    )  # fmt: skip
+
+    @cache
+    def loaded(name: str) -> Data | HyperError:
+        try:
+            return Data(load(name, progress=download_progress))
+        except HyperError as error:
+            return error
+
+    planned = []
+    for column in columns:
+        for row in rows:
+            cell = Cell(row=row.name, column=column.title, model=row.model, dataset=column.data)
+            result.cells.append(cell)
+            try:
+                if isinstance(data := loaded(column.data), HyperError):
+                    raise data
+                planned.append((cell, _request(plan, row, column, data, cell, result)))
+            except HyperError as error:
+                cell.error, cell.exit_status = str(error), error.exit_status
+
+    with open_workers(hardware or Hardware()) as workers:
+        ledger = Ledger(out / "scores", workers, progress)
+        outcomes = ledger.results([request for _, request in planned], result.study)
+    for (cell, _), by_seed in zip(planned, outcomes, strict=True):
+        for number, outcome in by_seed.items():
+            if isinstance(outcome, Failure):
+                cell.error, cell.exit_status = f"Seed {number}: {outcome.message}", outcome.exit_status
+            else:
+                cell.runs.append(outcome)
+    result.runs_trained = ledger.trained
+    result.write(out)
+    return result
+
+
+def _request(plan: Study, row: Row, column: Column, data: Data, cell: Cell, result: Reproduction) -> Request:
+    """Also notes what is known of the cell before it runs."""
+    graph, known = data.graph, config_class(row.model).model_fields
+    changes = {key: value for key, value in result.changes.items() if key in known}
+    noisy = plan.noisy_settings if has_noisy_features(graph.benchmark) else {}
+    config = resolve_config(
+        row.model, graph, row.preset, plan.settings | noisy | column.settings | row.settings | changes
+    )
+    cell.config = config.model_dump(exclude={"seed", "runs"})
+    if plan.published:
+        scores = published_scores(graph, config, plan.published)
+        cell.published = scores.get(row.published or row.model)
+        for name, score in scores.items():
+            result.quoted.setdefault(name, {})[cell.column] = score
+    if config.noise is not None:
+        result.ceilings[cell.column] = features_alone_ceiling(graph, config.noise)
+    return Request(data, config, plan.measures, result.seeds)
+
+
+def _narrowed(
+    plan: Study, datasets: Collection[str], models: Collection[str], presets: Collection[str]
+) -> tuple[list[Row], list[Column]]:
+    _require_among("dataset", datasets, (column.data for column in plan.columns))
+    _require_among("model", models, (row.model for row in plan.rows))
+    rows = [row for row in plan.rows if not models or row.model in models]
+    _require_among("preset", presets, (row.preset for row in rows if row.preset))
+    return (
+        [row for row in rows if not presets or row.preset in presets],
+        [column for column in plan.columns if not datasets or column.data in datasets],
+    )
+
+
+def _require_among(kind: str, wanted: Iterable[str], present: Iterable[str]) -> None:
+    valid = list(dict.fromkeys(present))
+    for name in wanted:
+        if name not in valid:
+            raise InputError(f"The study has no {kind} {name!r}. {suggestion(name, valid)}")
+
+
+def _check_options(rows: list[Row], changes: dict[str, Any], seeds: dict[str, int]) -> None:
+    build_config(rows[0].model, {"The options": seeds})
+    if chosen := changes.keys() & {"model", *seeds}:
+        raise InputError(f"Give the {min(chosen)} with --{min(chosen)}, not with --set.")
+    _require_among("setting", changes, (key for row in rows for key in config_class(row.model).model_fields))

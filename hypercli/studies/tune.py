@@ -1,0 +1,213 @@
+"""Search a model's settings on validation accuracy, and write the best as a preset.
+
+Trials come in batches of a fixed size from a seeded sampler, so the search is the same on any number of
+workers. For the same reason it resumes by starting again: the runs that are stored answer at once.
+"""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import optuna
+import yaml
+from optuna.trial import TrialState
+from pydantic import BaseModel
+
+from hypercli.data.download import DownloadProgress
+from hypercli.data.hypergraph import Hypergraph
+from hypercli.data.loading import load
+from hypercli.data.source import Source
+from hypercli.errors import InputError, TrainingError
+from hypercli.files import whole_file
+from hypercli.studies.ledger import Data, Ledger, Request, StudyProgress
+from hypercli.studies.spaces import Space, read_space
+from hypercli.studies.tasks import Failure
+from hypercli.studies.workers import Hardware, open_workers
+from hypercli.training.config import Config, build_config, config_class
+from hypercli.training.presets import resolve_config
+from hypercli.training.runs import prepare
+
+FIRST_SEED = 1000  # far from the seeds that `train` and `reproduce` report on
+DEFAULT_TRIALS = 40
+LARGEST_DEFAULT_GRID = 100
+BATCH = 8
+SURVIVORS = 1 / 3
+
+
+class Trial(BaseModel):
+    number: int
+    settings: dict[str, Any]
+    state: Literal["complete", "pruned", "failed", "unfinished"] = "unfinished"
+    scores: list[float] = []  # the validation accuracy of each split that ran
+    error: str | None = None
+
+    @property
+    def score(self) -> float:
+        return float(np.mean(self.scores))
+
+
+class Search(BaseModel):
+    model: str
+    dataset: str
+    space: str
+    seeds: list[int]
+    preset: str
+    val_accuracy: float
+    best: Trial
+    trials: list[Trial]
+    runs_trained: int  # by this call; the others were stored
+
+
+def tune(
+    model: str,
+    data: Hypergraph | Source | str | Path,
+    out: str | Path,
+    *,
+    space: str | Path = "default",
+    preset: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    trials: int | None = None,
+    minutes: float | None = None,
+    splits: int = 3,
+    hardware: Hardware | None = None,
+    progress: StudyProgress | None = None,
+    download_progress: DownloadProgress | None = None,
+) -> Search:
+    """Start from `preset`, with `settings` fixed. The runs are kept in a folder beside `out`."""
+    config_class(model)
+    out, settings = Path(out), dict(settings or {})
+    if splits < 1 or (trials is not None and trials < 1) or not (minutes is None or 0 < minutes < math.inf):
+        raise InputError("--trials, --minutes and --splits must be above 0.")
+    if "runs" in settings:
+        raise InputError("A search has no setting runs. Give the runs per trial with --splits.")
+    deadline = minutes and time.monotonic() + 60 * minutes
+    folder = out.with_name(f"{out.name}.trials")
+    _require_replaceable(out, folder / "written.yaml")
+    graph = data if isinstance(data, Hypergraph) else load(data, progress=download_progress)
+    base = resolve_config(model, graph, preset, settings)
+    searched = read_space(space, base, settings)
+    prepare(graph, base)  # reports bad data once, and before any worker starts
+    first = base.seed if "seed" in settings else FIRST_SEED
+    seeds = list(range(first, first + splits))
+    if trials is None:
+        small_grid = searched.size <= LARGEST_DEFAULT_GRID
+        trials = int(searched.size) if small_grid else 10**6 if minutes else DEFAULT_TRIALS
+
+    with open_workers(hardware or Hardware()) as workers:
+        ledger = Ledger(folder, workers, progress)
+        tried = _Searcher(Request(Data(graph), base, ("validation",), seeds), searched, ledger).run(
+            trials, deadline
+        )
+    complete = [trial for trial in tried if trial.state == "complete"]
+    if not complete:
+        raise TrainingError(f"No trial finished. The first failed: {tried[0].error}")
+    best = max(complete, key=lambda trial: trial.score)
+    search = Search(
+        model=model, dataset=graph.name, space=searched.name, seeds=seeds, preset=str(out),
+        val_accuracy=best.score, best=best, trials=tried, runs_trained=ledger.trained,
+    )  # fmt: skip
+    _write_preset(search, base, out, folder / "written.yaml")
+    return search
+
+
+class _Searcher:
+    """A trial runs a third of the splits, and the rest only if it is then in the best third so far."""
+
+    def __init__(self, request: Request, space: Space, ledger: Ledger):
+        self.request, self.space, self.ledger = request, space, ledger
+        self.early = math.ceil(len(request.seeds) / 3)
+        self.trials: list[Trial] = []
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=BATCH, constant_liar=True)
+        self.study = optuna.create_study(direction="maximize", sampler=sampler)
+
+    def run(self, budget: int, deadline: float | None) -> list[Trial]:
+        """The starting preset goes first, if the space has it. The deadline waits for one complete trial."""
+        start = {key: getattr(self.request.config, key) for key in self.space.distributions}
+        queue = [start] if self.space.contains(self.request.config) else []
+        if self.space.size <= min(budget, 10_000):
+            queue += [point for point in self.space.grid() if point not in queue]
+            budget = len(queue)
+        for point in queue:
+            self.study.enqueue_trial(point)
+        while len(self.trials) < budget:
+            has_result = any(trial.state == "complete" for trial in self.trials)
+            if not has_result and len(self.trials) > 2 * BATCH:
+                break
+            size = min(BATCH if self.trials else 1, budget - len(self.trials))
+            self._batch(size, f"of {budget}" if budget < 10**6 else "", deadline if has_result else None)
+            if any(trial.state == "unfinished" for trial in self.trials):
+                break
+        return self.trials
+
+    def _batch(self, size: int, of_all: str, deadline: float | None) -> None:
+        asked = [self.study.ask(self.space.distributions) for _ in range(size)]
+        batch = [Trial(number=trial.number, settings=trial.params) for trial in asked]
+        self.trials += batch
+        title = f"trials {batch[0].number + 1}-{len(self.trials)} {of_all}"
+        self._run_splits(batch, self.early, title, deadline)
+        early = [
+            np.mean(trial.scores[: self.early]) for trial in self.trials if len(trial.scores) >= self.early
+        ]
+        for trial in batch:
+            is_waiting = trial.state == "unfinished" and len(trial.scores) == self.early
+            if is_waiting and trial.score < np.quantile(early, 1 - SURVIVORS):
+                trial.state = "pruned"
+        self._run_splits(batch, len(self.request.seeds), title, deadline)
+        for handle, trial in zip(asked, batch, strict=True):
+            if trial.state == "complete":
+                self.study.tell(handle, trial.score)
+            else:  # the sampler learns to avoid pruned trials, and would ignore failed ones
+                handle.report(trial.score if trial.state == "pruned" else 0, step=0)
+                self.study.tell(handle, state=TrialState.PRUNED)
+
+    def _run_splits(self, batch: list[Trial], count: int, title: str, deadline: float | None) -> None:
+        base, running, requests = self.request.config, [], []
+        for trial in (trial for trial in batch if trial.state == "unfinished"):
+            try:
+                config = build_config(
+                    base.model, {"The preset": base.model_dump(), "The space": trial.settings}
+                )
+            except InputError as error:
+                trial.state, trial.error = "failed", str(error)
+                continue
+            running.append(trial)
+            requests.append(replace(self.request, config=config, seeds=self.request.seeds[:count]))
+        for trial, results in zip(running, self.ledger.results(requests, title, deadline), strict=True):
+            trial.scores = [
+                result["validation"] for result in results.values() if not isinstance(result, Failure)
+            ]
+            if failures := [result for result in results.values() if isinstance(result, Failure)]:
+                trial.state, trial.error = "failed", failures[0].message
+            elif len(trial.scores) == len(self.request.seeds):
+                trial.state = "complete"
+
+
+def _require_replaceable(out: Path, last_written: Path) -> None:
+    if out.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"A preset is YAML. End the name {out} in .yaml.")
+    if out.exists() and not (
+        out.is_file() and last_written.is_file() and out.read_bytes() == last_written.read_bytes()
+    ):
+        raise InputError(
+            f"{out} exists and is not as `hyper tune` wrote it, so it stays. Choose another --out."
+        )
+
+
+def _write_preset(search: Search, base: Config, out: Path, last_written: Path) -> None:
+    values = base.model_dump(exclude={"seed", "runs"}) | search.best.settings
+    count = sum(trial.state != "unfinished" for trial in search.trials)
+    first, last = search.seeds[0], search.seeds[-1]
+    text = (
+        f"# The best of {count} trials of `hyper tune` on {search.dataset!a}.\n"
+        f"# Searched: {', '.join(search.best.settings)}.\n"
+        f"# Validation accuracy {search.val_accuracy:.2f} on the seeds {first} to {last}.\n"
+    ) + yaml.safe_dump(values, sort_keys=False)
+    _require_replaceable(out, last_written)
+    with whole_file(out) as draft, whole_file(last_written) as copy:
+        for path in (draft, copy):
+            path.write_text(text, encoding="utf-8")

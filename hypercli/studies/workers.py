@@ -1,0 +1,137 @@
+"""Where tasks run: in processes on this machine, one per GPU or CPU core, or on a Ray cluster."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from queue import LifoQueue
+from typing import Protocol
+
+import loky
+import torch
+from loky.process_executor import TerminatedWorkerError
+
+from hypercli.errors import InputError
+from hypercli.studies.tasks import Failure, Score, Task, perform
+from hypercli.training.devices import choose_runtime
+
+Results = dict[int, Score | Failure]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """`jobs` is per GPU, or in all on a CPU. A result depends on `threads` by rounding, and not on `jobs`."""
+
+    device: str = "auto"
+    jobs: int | None = None
+    threads: int = 1
+    ray: str | None = None
+
+
+class Workers(Protocol):
+    on_gpu: bool
+
+    def submit(self, task: Task) -> Future[Results]: ...
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def open_workers(hardware: Hardware) -> Iterator[Workers]:
+    if hardware.threads < 1 or (hardware.jobs is not None and hardware.jobs < 1):
+        raise InputError("--jobs and --threads must be at least 1.")
+    workers: Workers
+    if hardware.ray is None:
+        workers = LocalWorkers(hardware)
+    else:
+        from hypercli.studies.cluster import RayWorkers
+
+        workers = RayWorkers(hardware)
+    with closing(workers):
+        yield workers
+
+
+def local_devices(hardware: Hardware) -> list[str]:
+    """The device of each worker."""
+    device = choose_runtime(hardware.device).device
+    if device.type == "cpu":
+        return ["cpu"] * (
+            hardware.jobs or max(loky.cpu_count(only_physical_cores=True) // hardware.threads, 1)
+        )
+    indices = range(torch.cuda.device_count()) if device.index is None else [device.index]
+    return [f"cuda:{index}" for index in indices] * (hardware.jobs or 1)
+
+
+@dataclass
+class _Slot:
+    device: str
+    process: loky.ProcessPoolExecutor | None = None
+
+    def stop(self) -> None:
+        if process := self.process:
+            self.process = None
+            process.shutdown(kill_workers=True)
+
+
+class LocalWorkers:
+    """Workers share a device's memory equally. A task that dies, or needs more, runs again with all of it."""
+
+    def __init__(self, hardware: Hardware):
+        devices = local_devices(hardware)
+        self.on_gpu, self.threads = devices[0] != "cpu", hardware.threads
+        self.share = 1 / devices.count(devices[0])
+        self.slots = [_Slot(device) for device in devices]
+        self.free: LifoQueue[_Slot] = LifoQueue()
+        for slot in self.slots:
+            self.free.put(slot)
+        self.turn, self.starting, self.closed = threading.Lock(), threading.Lock(), False
+        self.dispatchers = ThreadPoolExecutor(len(devices))
+
+    def submit(self, task: Task) -> Future[Results]:
+        return self.dispatchers.submit(self._perform, task)
+
+    def close(self) -> None:
+        self.dispatchers.shutdown(wait=False, cancel_futures=True)
+        with self.starting:
+            self.closed = True
+            for slot in self.slots:
+                slot.stop()
+
+    def _perform(self, task: Task) -> Results:
+        results = self._attempt(task, 1)
+        if any(isinstance(result, Failure) and result.needs_memory for result in results.values()):
+            return self._attempt(task, len(self.slots))
+        return results
+
+    def _attempt(self, task: Task, count: int) -> Results:
+        """Run on one slot while holding `count` of them."""
+        with ExitStack() as held:
+            with self.turn:
+                slot, *idle = slots = [self.free.get() for _ in range(count)]
+            for taken in slots:
+                held.callback(self.free.put, taken)
+            for other in idle:
+                other.stop()
+            with self.starting:
+                if self.closed:
+                    return {}
+                slot.process = slot.process or loky.ProcessPoolExecutor(
+                    1, initializer=_leave_interrupts_to_the_parent, env={"OMP_NUM_THREADS": str(self.threads)}
+                )
+                future = slot.process.submit(
+                    perform, task, slot.device, self.threads, 1.0 if idle else self.share
+                )
+            try:
+                return future.result()
+            except TerminatedWorkerError:
+                slot.stop()
+                failure = Failure(
+                    "The worker was killed, most likely for lack of memory.", 4, needs_memory=True
+                )
+                return dict.fromkeys(task.seeds, failure)
+
+
+def _leave_interrupts_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

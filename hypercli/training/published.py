@@ -1,0 +1,36 @@
+"""The accuracies that the papers report."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hypercli.data.hypergraph import Hypergraph
+from hypercli.training.config import Config
+from hypercli.training.scores import Published
+
+PUBLISHED_RUNS = 10  # behind every mean, in both papers
+
+
+@cache
+def tables() -> list[dict[str, Any]]:
+    return yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
+
+
+def published_scores(graph: Hypergraph, config: Config, only: str | None = None) -> dict[str, Published]:
+    """By row, what was measured on this dataset under this protocol. `only` is as in 'BHyGNN Table I'."""
+    scores: dict[str, Published] = {}
+    for table in tables() if graph.benchmark and not graph.is_copy else []:
+        width, name = table["feature_dim"] or len(graph.classes), f"{table['paper']} {table['table']}"
+        if (
+            only in (None, name)
+            and table["split"] == config.split
+            and graph.name in table["datasets"]
+            and (config.noise is None or (config.noise, config.feature_dim) == (table["noise"], width))
+        ):
+            for row, values in table["accuracy"].items():
+                if score := values[table["datasets"].index(graph.name)]:
+                    where = table["table"] if row == table["paper"].lower() else name
+                    scores.setdefault(row, Published(mean=score[0], std=score[1], table=where))
+    return scores

@@ -1,0 +1,14 @@
+split: 20/20/60
+epochs: 200
+validate_every: 4
+lr: 0.01
+weight_decay: 0.005
+layers: 1
+hidden: 64
+dropout: 0.5
+heads: 2
+latent: 8
+gate_rate: 0.9
+feature_dropout: 0.6
+consistency: 1
+averaging: 0.95

@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from hypercli.analysis.augment import augment as augment
     from hypercli.analysis.homophily import homophily as homophily
+    from hypercli.analysis.spectrum import spectrum as spectrum
     from hypercli.data.cache import fetch as fetch
     from hypercli.data.loading import load as load
     from hypercli.data.source import Source as Source
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "augment": "analysis.augment",
     "homophily": "analysis.homophily",
+    "spectrum": "analysis.spectrum",
     "fetch": "data.cache",
     "load": "data.loading",
     "Source": "data.source",

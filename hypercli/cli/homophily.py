@@ -20,6 +20,14 @@ MEASURES = {
     "node_homophily": "h(v)",
     "node_homophily_with_self": "h(v), counting the node itself",
 }
+SPECTRUM = {
+    "components": "components",
+    "largest_component": "nodes in the largest",
+    "spectral_gap": "its spectral gap",
+    "cheeger_lower": "its Cheeger constant, at least",
+    "cheeger_upper": "its Cheeger constant, at most",
+    "label_energy": "Dirichlet energy of the labels",
+}
 log = logging.getLogger(__name__)
 
 
@@ -29,6 +37,9 @@ def command(
     data: Annotated[list[str], Argument(metavar="DATA...", help=DATA_HELP)],
     per_node: Annotated[Path | None, Option(metavar="FILE", help="Export each node's h(v).")] = None,
     per_edge: Annotated[Path | None, Option(metavar="FILE", help="Export each hyperedge's h(e).")] = None,
+    with_spectrum: Annotated[
+        bool, Option("--spectrum", help="Add components, the spectral gap and Cheeger bounds.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Measure how much groups mix classes, beside what shuffled labels would give.
@@ -55,6 +66,11 @@ def command(
         export.write_tables({path: table() for path, table in tables.items() if path})
 
     summaries = [result.summary() for result in results]
+    if with_spectrum:
+        from hypercli.analysis.spectrum import spectrum
+
+        for summary, result in zip(summaries, results, strict=True):
+            summary["spectrum"] = spectrum(result.graph)
     if as_json:
         print_json_once({"datasets": summaries})
         return
@@ -76,6 +92,11 @@ def _print(summary: dict[str, Any]) -> None:
             for key, name in MEASURES.items()
         ),
     )
+    if values := summary.get("spectrum"):
+        rows = (
+            (name, "-" if values[key] is None else f"{values[key]:,.6g}") for key, name in SPECTRUM.items()
+        )
+        print_table(["bottlenecks", "value"], rows)
     if summary["per_class"]:
         print_table(
             ["class", "nodes", "h(v)", "shuffled", "hyperedges led", "their h(e)"],

@@ -116,6 +116,10 @@ def membership_of_lists(hyperedges: Iterable[Iterable[int]], num_nodes: int) -> 
     return membership(edges, [node for members in lists for node in members], (len(lists), num_nodes))
 
 
+def with_self_loops(members: sparse.csr_array) -> sparse.csr_array:
+    return sparse.vstack([members, sparse.eye_array(members.shape[1], dtype=bool)], format="csr")
+
+
 def one_hot(labels: Integers, num_classes: int) -> sparse.csr_array:
     """N × classes, with an empty row for an unknown label."""
     known = np.flatnonzero(labels != UNKNOWN)

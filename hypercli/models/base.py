@@ -1,10 +1,10 @@
 """What every model takes and returns."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch.nn.functional as F
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from torch import Tensor, nn
 
 from hypercli.ops import Affine, Incidence, affine, spmm
@@ -18,6 +18,16 @@ class LayeredSettings(Settings):
     layers: int = Field(2, ge=1, le=256)
     hidden: int = Field(64, ge=1, le=2**20)
     dropout: float = Field(0.5, ge=0, lt=1)
+
+
+class AttentionSettings(LayeredSettings):
+    heads: int = Field(8, ge=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_hidden(self) -> Self:
+        if self.hidden % self.heads:
+            raise ValueError(f"hidden ({self.hidden}) must be a multiple of heads ({self.heads})")
+        return self
 
 
 class Features(NamedTuple):
@@ -43,6 +53,7 @@ class Output(NamedTuple):
     logits: Tensor  # [N, classes]
     embeddings: Tensor  # [N, hidden]
     penalty: Tensor | float = 0.0  # added to the cross-entropy in training
+    states: tuple[Tensor, ...] = ()  # the nodes after each layer, from the models that report them
 
 
 class Model(nn.Module):

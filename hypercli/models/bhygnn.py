@@ -10,14 +10,13 @@ docs/models.md lists every departure from the printed equations.
 
 import math
 from contextlib import ExitStack
-from typing import Self
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, model_validator
+from pydantic import Field
 from torch import Tensor, nn
 
-from hypercli.models.base import Features, InputLinear, Model, Output, Settings, only
+from hypercli.models.base import AttentionSettings, Features, InputLinear, Model, Output, only
 from hypercli.models.statistics import ColumnStatistics
 from hypercli.ops import (
     Affine,
@@ -43,12 +42,9 @@ INITIAL_LOG_SIGMA = -2.0
 LEAKY_SLOPE = 0.2
 
 
-class BHyGNNConfig(Settings):
-    layers: int = Field(2, ge=1, le=256)
+class BHyGNNConfig(AttentionSettings):
     hidden: int = Field(256, ge=1, le=2**20)
-    heads: int = Field(8, ge=1)
     latent: int = Field(16, ge=1, le=2**20)
-    dropout: float = Field(0.5, ge=0, lt=1)
     gate_rate: float = Field(0.3, gt=0, lt=1)  # λ
     alpha: float = Field(0.1, ge=0)
     beta: float = Field(0.01, ge=0)
@@ -56,12 +52,6 @@ class BHyGNNConfig(Settings):
     incorporate: bool = True  # the target in keys and values; off in A1 and A3
     standardise: bool = False  # each column of the pooled sum, over the targets
     gate_evidence: float = Field(0.0, ge=0, le=1e3)  # its weight in the gates' logits
-
-    @model_validator(mode="after")
-    def _heads_divide_hidden(self) -> Self:
-        if self.hidden % self.heads:
-            raise ValueError(f"hidden ({self.hidden}) must be a multiple of heads ({self.heads})")
-        return self
 
 
 class MLP(nn.Sequential):

@@ -21,9 +21,9 @@ from hypercli.ops import (
     affine,
     gelu,
     layer_norm,
+    propagate,
     recomputable,
     robin_mix,
-    spmm,
 )
 
 
@@ -35,16 +35,6 @@ class HealHGNNConfig(Settings):
     coupling: float = Field(1.0, ge=0)  # μ; 0 is the ablation without coupling
     boundary: bool = True  # off: b = 0
     source: bool = True  # off: no source term
-
-
-def _normalised_weight(incidence: Incidence, dtype: torch.dtype) -> Tensor:
-    row_degree, col_degree = incidence.degree.to(dtype), incidence.T.degree.to(dtype)
-    return (row_degree[incidence.rows] * col_degree[incidence.cols]).rsqrt()[:, None]
-
-
-def propagate(P: Incidence, z: Tensor) -> Tensor:
-    """P z, with the entries of P divided by the roots of both degrees."""
-    return spmm(P, z, P.derived(_normalised_weight, torch.promote_types(z.dtype, torch.float32)))
 
 
 class FFN(nn.Module):
@@ -152,6 +142,7 @@ class HealHGNN(Model):
             for side, exchanger in self.exchangers.items()
         }
 
+        states = []
         for index, layer in enumerate(self.layers):
             rows = nodes if layer is self.layers[-1] else None  # the last layer has only the node side
             sent = {side: propagate(P[side].T, z[side]) for side in z}
@@ -161,7 +152,15 @@ class HealHGNN(Model):
                 )
                 for side, _ in layer.named_children()
             }
-        return Output(self.output(z["node"]), z["node"])
+            states.append(z["node"])
+        return Output(self.output(z["node"]), z["node"], states=tuple(states))
+
+    def explain(self, x: Tensor | Features, H: Incidence) -> dict[str, Tensor]:
+        """Each node's boundary indicator b."""
+        if "node" not in self.exchangers:
+            return {}
+        z0 = layer_norm(self.input_norm, gelu(self.input.affine(x)))
+        return {"boundary": self.exchangers["node"].indicator(z0, H)[:, 0]}  # type: ignore[operator]
 
     def step(
         self, z: Tensor, z0: Tensor, b: Tensor | None, sent: dict[str, Tensor], P: Incidence, side: str,

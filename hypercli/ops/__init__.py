@@ -6,7 +6,17 @@ from hypercli.ops.dense import Affine, affine, gelu, layer_norm, relu, robin_mix
 from hypercli.ops.incidence import Incidence
 from hypercli.ops.noise import Dropout, Noise, shuffled_rows, uniform
 from hypercli.ops.recomputation import Recompute, recomputable, recomputing
-from hypercli.ops.sparse import at_cols, at_rows, row_mean, sddmm, segment_softmax, segment_sum, spmm
+from hypercli.ops.sparse import (
+    at_cols,
+    at_rows,
+    propagate,
+    row_mean,
+    sddmm,
+    segment_max,
+    segment_softmax,
+    segment_sum,
+    spmm,
+)
 
 __all__ = [
     "BACKENDS",
@@ -22,6 +32,7 @@ __all__ = [
     "gated_softmax",
     "gelu",
     "layer_norm",
+    "propagate",
     "recomputable",
     "recomputing",
     "relu",
@@ -30,6 +41,7 @@ __all__ = [
     "sample_gates",
     "sample_gaussian",
     "sddmm",
+    "segment_max",
     "segment_softmax",
     "segment_sum",
     "shuffled_rows",

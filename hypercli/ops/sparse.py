@@ -39,6 +39,13 @@ def segment_sum(incidence: Incidence, values: Tensor) -> Tensor:
     return _SegmentSum.apply(incidence, precise(values))
 
 
+def segment_max(incidence: Incidence, values: Tensor) -> Tensor:
+    """The largest of each row's entries, without a gradient, and any value for an empty row."""
+    if not incidence.num_entries:
+        return values.new_zeros(incidence.shape[0], values.shape[1])
+    return backend_for(values).segment_reduce(incidence, precise(values.detach()), "max")
+
+
 def at_rows(incidence: Incidence, values: Tensor) -> Tensor:
     """Each entry's copy of its row's value: [rows, heads] → [L, heads]."""
     return _Gather.apply(incidence, precise(values), False)
@@ -52,6 +59,16 @@ def at_cols(incidence: Incidence, values: Tensor) -> Tensor:
 def row_mean(incidence: Incidence, x: Tensor) -> Tensor:
     """The mean of x over each row's entries, 0 for an empty row: [cols, d] → [rows, d]."""
     return spmm(incidence, x, incidence.derived(_inverse_degree, torch.promote_types(x.dtype, torch.float32)))
+
+
+def propagate(P: Incidence, z: Tensor) -> Tensor:
+    """P z, with the entries of P divided by the roots of both degrees."""
+    return spmm(P, z, P.derived(_normalised_weight, torch.promote_types(z.dtype, torch.float32)))
+
+
+def _normalised_weight(incidence: Incidence, dtype: torch.dtype) -> Tensor:
+    row_degree, col_degree = incidence.degree.to(dtype), incidence.T.degree.to(dtype)
+    return (row_degree[incidence.rows] * col_degree[incidence.cols]).rsqrt()[:, None]
 
 
 def _inverse_degree(incidence: Incidence, dtype: torch.dtype) -> Tensor:

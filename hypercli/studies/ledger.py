@@ -98,7 +98,7 @@ class Ledger:
         except TimeoutError:
             pass
         return [
-            {seed: result for seed in request.seeds if (result := known[request.digest(seed)])}
+            {seed: found for seed in request.seeds if (found := known[request.digest(seed)])}
             for request in requests
         ]
 

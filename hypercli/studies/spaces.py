@@ -55,17 +55,15 @@ class Space:
         return True
 
 
-def space_names(model: str) -> list[str]:
-    return sorted({"default", *(file.stem for file in (SPACES / model).glob("*.yaml"))})
+def shipped_spaces(model: str) -> dict[str, Path]:
+    """A model's own space wins over a shared one of the same name."""
+    return {file.stem: file for folder in (SPACES, SPACES / model) for file in sorted(folder.glob("*.yaml"))}
 
 
 def read_space(space: str | Path, base: Config, fixed: Iterable[str]) -> Space:
     """Without the `fixed` settings."""
-    names = space_names(base.model)
-    if space in names:
-        path = SPACES / base.model / f"{space}.yaml"
-        path = path if path.is_file() else SPACES / "default.yaml"
-    elif not (path := Path(space)).is_file():
+    names = shipped_spaces(base.model)
+    if not (path := names.get(str(space), Path(space))).is_file():
         raise InputError(f"{str(space)!r} is no search space or file. {suggestion(str(space), names)}")
     entries = read_preset(path)
     require_known_keys(base.model, str(path), entries)

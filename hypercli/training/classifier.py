@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from hypercli.data.encoding import Blocks, Encoding
 from hypercli.data.features import noisy_features
-from hypercli.data.hypergraph import Hypergraph, Integers
+from hypercli.data.hypergraph import Hypergraph, Integers, with_self_loops
 from hypercli.models import MODELS, Features, Output
 from hypercli.models.known_labels import KnownLabels
 from hypercli.models.screening import Screen
@@ -34,23 +34,27 @@ class Problem:
 
     def __init__(self, graph: Hypergraph, config: Config, encoding: Encoding, runtime: Runtime):
         self.graph, self.config, self.runtime = graph, config, runtime
+        self.members = with_self_loops(graph.members) if config.self_loops else graph.members
         self._own = encoding.own_features(graph)
         self._structure = encoding.structure_features(graph)
         self.own_width = self._own.width + (config.feature_dim or 0)
         self.width = self.own_width + self._structure.shape[1]
         self.sparse = self._own.sparse
-        self._evidence = encoding.evidence and encoding.evidence.score(graph.members, self._own.whole())
+        self._evidence = None
+        if encoding.evidence:
+            loops = self.members.nnz - graph.num_incidences
+            self._evidence = np.pad(encoding.evidence.score(graph.members, self._own.whole()), (0, loops))
         sizes = config.model_dump()
         rows = graph.num_nodes + graph.num_edges + graph.num_incidences / 4
         self.work = rows * sizes["hidden"] * sizes["layers"]  # a rough measure of one step
 
     @cached_property
     def _H(self) -> Incidence:
-        return self._incidence(self.graph.members).T
+        return incidence_of(self.members, self.runtime.device).T
 
     @cached_property
     def _pattern(self) -> Incidence | None:
-        return self._incidence(self.sparse) if self.sparse.shape[1] else None
+        return incidence_of(self.sparse, self.runtime.device) if self.sparse.shape[1] else None
 
     def own_features(self, seed: int) -> Blocks:
         config = self.config
@@ -70,10 +74,11 @@ class Problem:
             Features(dense, self._pattern, values, evidence), self._H, self.runtime.single_pass_backend
         )
 
-    def _incidence(self, matrix: csr_array) -> Incidence:
-        entries = matrix.tocoo()
-        rows, cols = (torch.as_tensor(index, device=self.runtime.device) for index in entries.coords)
-        return Incidence(rows, cols, entries.shape)
+
+def incidence_of(matrix: csr_array, device: torch.device) -> Incidence:
+    entries = matrix.tocoo()
+    rows, cols = (torch.as_tensor(index, device=device) for index in entries.coords)
+    return Incidence(rows, cols, entries.shape)
 
 
 class Classifier(nn.Module):

@@ -17,6 +17,7 @@ class Config(Settings):
     split: str = "70/15/15"
     noise: float | None = Field(None, ge=0, le=1e6)
     feature_dim: int | None = Field(None, ge=1, le=100_000)  # of noisy features; None is one per class
+    self_loops: bool = False  # a one-member hyperedge for every node
     structure_features: bool = False
     label_input: float = Field(0.0, ge=0, lt=1)  # the share of training labels shown in a step
     screen: float = Field(0.0, ge=0)  # how many columns of pure noise may pass; 0 keeps all columns

@@ -38,11 +38,13 @@ def rough_bound(problem: Problem, classes: int) -> float:
     """Far above any model's need, and free to compute: most jobs need no closer look."""
     graph, sizes = problem.graph, problem.config.model_dump()
     width = sizes["hidden"] + sizes.get("latent", 0)
-    per_layer = 50 * (graph.num_nodes + graph.num_edges + width) * width
+    per_layer = 50 * (graph.num_nodes + problem.members.shape[0] + width) * width
     per_layer += (
-        50 * graph.num_incidences * (sizes.get("heads", 0) + width * (problem.runtime.backend == "scatter"))
+        50 * problem.members.nnz * (sizes.get("heads", 0) + width * (problem.runtime.backend == "scatter"))
     )
-    numbers = (sizes["layers"] + 1) * per_layer + 30 * (graph.num_nodes + graph.num_edges + width) * classes
+    numbers = (sizes["layers"] + 1) * per_layer + 30 * (
+        graph.num_nodes + problem.members.shape[0] + width
+    ) * classes
     return _data_bytes(problem) + 4 * (numbers + COPIES_OF_WEIGHTS * problem.width * width)
 
 
@@ -78,9 +80,9 @@ def _activation_bytes(problem: Problem, config: Config, classes: int, runtime: R
     share = 1 if graph.marks is not None else max(parse_shares(config.split)[:2])
     real = {
         scored: share * (graph.labels != UNKNOWN).sum(),
-        edges: graph.num_edges,
+        edges: problem.members.shape[0],
         nodes: graph.num_nodes,
-        entries: graph.num_incidences,
+        entries: problem.members.nnz,
     }
     entry = torch.arange(entries, device=device)
     x = Features(torch.ones(nodes, dense_width + 1, device=device))
@@ -95,7 +97,7 @@ def _activation_bytes(problem: Problem, config: Config, classes: int, runtime: R
 
 def _data_bytes(problem: Problem) -> float:
     dense = 3 * 4 * problem.graph.num_nodes * (problem.width - problem.sparse.shape[1])
-    return FIXED_BYTES + dense + BYTES_PER_INCIDENCE * (problem.graph.num_incidences + problem.sparse.nnz)
+    return FIXED_BYTES + dense + BYTES_PER_INCIDENCE * (problem.members.nnz + problem.sparse.nnz)
 
 
 def _primes_dividing_none(sizes: Iterable[int]) -> list[int]:

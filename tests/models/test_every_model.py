@@ -7,7 +7,7 @@ from hypercli.models.statistics import freeze
 from hypercli.ops import Incidence
 from tests.support import incidence
 
-pytestmark = pytest.mark.parametrize("name", ["bhygnn", "healhgnn"])
+pytestmark = pytest.mark.parametrize("name", MODELS)
 HYPEREDGES = [[0, 1, 2], [2, 3], [1, 3, 4]]
 
 
@@ -67,7 +67,8 @@ def test_a_frozen_model_ignores_unconnected_nodes(name):
     model, x = build(name).eval(), torch.randn(8, 3) * 3
     alone = model(x[:5], incidence(HYPEREDGES, 5)).logits
     larger = incidence([*HYPEREDGES, [5, 6], [6, 7]], 8)
-    assert not torch.allclose(model(x, larger).logits[:5], alone, atol=1e-4)
+    has_statistics = name in ("bhygnn", "healhgnn")
+    assert torch.allclose(model(x, larger).logits[:5], alone, atol=1e-4) != has_statistics
     model(x[:5], incidence(HYPEREDGES, 5))
     freeze(model)
     torch.testing.assert_close(model(x, larger).logits[:5], alone)
@@ -113,4 +114,5 @@ def test_recomputing_changes_no_bit(name, backend):
         with ops.using(backend), ops.recomputing(wanted):
             results.append(step_results(model, x, H))
     torch.testing.assert_close(results[:2], results[1:], atol=0, rtol=0)
-    assert calls.count(ops.Recompute.LAYERS) > calls.count(ops.Recompute.NOTHING)
+    recomputed = calls.count(ops.Recompute.LAYERS) > calls.count(ops.Recompute.NOTHING)
+    assert recomputed == (name in ("bhygnn", "healhgnn"))

@@ -10,8 +10,9 @@ import yaml
 
 import hypercli
 from hypercli.errors import InputError
+from hypercli.models import MODELS
 from hypercli.studies import tune as tuning
-from hypercli.studies.spaces import SPACES, read_space
+from hypercli.studies.spaces import read_space, shipped_spaces
 from hypercli.training.presets import resolve_config
 from tests.support import python, write
 
@@ -95,7 +96,9 @@ def test_the_labels_of_a_users_test_nodes_have_no_say(hyper, shop):
         table.to_csv("products.csv", index=False)
         searches.append(
             hyper(
-                f"tune healhgnn --data {shop} --epochs 10 --space space.yaml --trials 3 --json --out {name}.yaml"
+                f"tune healhgnn --data {shop} --epochs 10 --space space.yaml --trials 3 --json",
+                "--out",
+                f"{name}.yaml",
             ).json
         )
         table.loc[(table["split"] == "test") & table["category"].notna(), "category"] = "Pets"
@@ -130,8 +133,8 @@ def test_a_bad_space_names_its_fault(text, message):
 
 def test_shipped_spaces_are_valid_and_the_papers_grid_is_searched_whole():
     graph = hypercli.load("synthetic")
-    sizes = {
-        (file.parent.name, file.stem): read_space(file, resolve_config(file.parent.name, graph), ()).size
-        for file in SPACES.glob("*/*.yaml")
-    }
-    assert sizes["bhygnn", "paper"] == 4 * 3 * 4 <= tuning.LARGEST_DEFAULT_GRID
+    for model in MODELS:
+        sizes = {
+            name: read_space(name, resolve_config(model, graph), ()).size for name in shipped_spaces(model)
+        }
+        assert sizes["paper"] == 4 * 3 * 4 <= tuning.LARGEST_DEFAULT_GRID < sizes["default"]

@@ -28,9 +28,9 @@ from ray.cluster_utils import Cluster
 import hypercli
 
 with mock.patch("ray._private.node.Node.start_api_server"):  # it would look for cloud providers
-    memory = {"object_store_memory": 80 * 2**20}
-    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False, **memory})
-    second = cluster.add_node(num_cpus=1, **memory)
+    node = {"num_cpus": 1, "object_store_memory": 80 * 2**20}
+    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+    second = cluster.add_node(**node)
 seen = []
 
 def progress(title, done, total):

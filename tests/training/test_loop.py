@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_leaves
 from hypercli.data.encoding import fit_encoding
 from hypercli.data.splits import Part, labels_of, split_nodes
 from hypercli.errors import TrainingError
+from hypercli.models import MODELS
 from hypercli.training.classifier import Classifier, Problem
 from hypercli.training.devices import GraphReplay, Runtime, choose_runtime
 from hypercli.training.loop import Steps, fit
@@ -62,7 +63,7 @@ class Recorder(TorchDispatchMode):
         return out
 
 
-@pytest.mark.parametrize("model", ["bhygnn", "healhgnn"])
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_step_never_waits_and_builds_no_tensor_per_incidence_and_column(model, precision):
     steps = steps_for(model, precision=precision)
@@ -72,7 +73,7 @@ def test_a_step_never_waits_and_builds_no_tensor_per_incidence_and_column(model,
     assert torch.cat([loss[None], scores]).isfinite().all()
     assert any("embedding_bag" in name for name in recorder.names)
     assert [name for name in recorder.names if any(word in name for word in WAITS_FOR_THE_DEVICE)] == []
-    assert recorder.largest <= 8000 * 4  # incidences × heads
+    assert recorder.largest <= 8100 * 4  # incidences × heads
 
 
 def test_no_node_is_both_shown_and_scored():

@@ -1,0 +1,45 @@
+"""AllDeepSets: Chien et al., "You are AllSet" (ICLR 2022)."""
+
+from torch import Tensor, nn
+
+from hypercli.models.base import Features, InputLinear, LayeredSettings, Model, Output, only
+from hypercli.ops import Dropout, Incidence, affine, layer_norm, relu, row_mean
+
+
+class DeepSet(nn.Module):
+    """f(S) = ρ(mean of φ(s) over S), where φ and ρ are each Dropout(ReLU(LayerNorm(Linear(·))))."""
+
+    def __init__(self, config: LayeredSettings):
+        super().__init__()
+        self.phi, self.phi_norm = nn.Linear(config.hidden, config.hidden), nn.LayerNorm(config.hidden)
+        self.rho, self.rho_norm = nn.Linear(config.hidden, config.hidden), nn.LayerNorm(config.hidden)
+        self.dropout = Dropout(config.dropout)
+
+    def forward(self, z: Tensor, incidence: Incidence) -> Tensor:
+        z = layer_norm(self.phi_norm, affine(self.phi, z), dropout=self.dropout, rectify=True)
+        return layer_norm(
+            self.rho_norm, affine(self.rho, row_mean(incidence, z)), dropout=self.dropout, rectify=True
+        )
+
+
+class AllDeepSets(Model):
+    """Each layer is one set function from the nodes to the hyperedges, and another back."""
+
+    Config = LayeredSettings
+
+    def __init__(self, num_features: int, num_classes: int, config: LayeredSettings):
+        super().__init__(num_features, num_classes, config)
+        self.input = InputLinear(num_features, config.hidden)
+        self.dropout = Dropout(config.dropout)
+        self.steps = nn.ModuleList(self.set_function(config) for _ in range(2 * config.layers))
+        self.output = nn.Linear(config.hidden, num_classes)
+
+    def set_function(self, config: LayeredSettings) -> nn.Module:
+        return DeepSet(config)
+
+    def forward(self, x: Tensor | Features, H: Incidence, nodes: Tensor | None = None) -> Output:
+        z = relu(self.input.affine(x), self.dropout)
+        for index, step in enumerate(self.steps):
+            z = step(z, H if index % 2 else H.T)
+        z = only(nodes, z)
+        return Output(self.output(z), z)

@@ -1,0 +1,34 @@
+"""HGNN: Feng et al., "Hypergraph Neural Networks" (AAAI 2019)."""
+
+from torch import Tensor, nn
+
+from hypercli.models.base import Features, InputLinear, LayeredSettings, Model, Output, only
+from hypercli.ops import Affine, Dropout, Incidence, affine, propagate, relu
+
+
+class HGNN(Model):
+    """Z' = Dropout(ReLU(Dv^-½ H De^-1 Hᵀ Dv^-½ Z Θ + b)). The last layer gives the logits, with no ReLU."""
+
+    Config = LayeredSettings
+
+    def __init__(self, num_features: int, num_classes: int, config: LayeredSettings):
+        super().__init__(num_features, num_classes, config)
+        widths = [config.hidden] * (config.layers - 1) + [num_classes]
+        self.input = InputLinear(num_features, widths[0])
+        self.layers = nn.ModuleList(nn.Linear(config.hidden, width) for width in widths[1:])
+        self.dropout = Dropout(config.dropout)
+
+    def smoothed(self, H: Incidence, z: Tensor) -> Tensor:
+        return propagate(H, propagate(H.T, z))
+
+    def activation(self, z: Affine) -> Tensor:
+        return relu(z, self.dropout)
+
+    def forward(self, x: Tensor | Features, H: Incidence, nodes: Tensor | None = None) -> Output:
+        product, bias = self.input.affine(x)
+        states = []
+        for layer in self.layers:
+            states.append(self.activation(Affine(self.smoothed(H, product), bias)))
+            product, bias = affine(layer, states[-1])
+        logits = Affine(only(nodes, self.smoothed(H, product)), bias).value()
+        return Output(logits, only(nodes, states[-1]) if states else logits, states=(*states, logits))

@@ -1,0 +1,9 @@
+split: 20/20/60
+epochs: 500
+patience: 50
+lr: 0.01
+weight_decay: 0.001
+layers: 1
+hidden: 64
+dropout: 0.5
+self_loops: true

@@ -1,0 +1,8 @@
+split: 20/20/60
+epochs: 500
+patience: 50
+lr: 0.01
+weight_decay: 0.001
+layers: 2
+hidden: 64
+dropout: 0.5

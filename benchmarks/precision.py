@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 import hypercli
 from hypercli.training.devices import choose_runtime
+from hypercli.training.scores import Report
 
 CASES: list[tuple[str, str, dict[str, Any]]] = [
     ("bhygnn", "house", {"noise": 0.6, "hidden": 64, "epochs": 100}),
@@ -36,4 +37,5 @@ def accuracies(model: str, data: str, settings: dict[str, Any], precision: str, 
     with tempfile.TemporaryDirectory() as folder, _ProductsInFloat32() if emulate else nullcontext():
         settings = settings | {"precision": precision, "runs": 10}
         report = hypercli.train(model, data, settings=settings, device=device, out=Path(folder, "run"))
+    assert isinstance(report, Report)
     return np.array([run.test_accuracy for run in report.runs])

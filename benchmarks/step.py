@@ -22,10 +22,10 @@ from hypercli.data.splits import Part, labels_of, split_nodes
 from hypercli.training.classifier import Classifier, Problem
 from hypercli.training.devices import Runtime, choose_runtime, reporting_out_of_memory
 from hypercli.training.footprint import peak_bytes
-from hypercli.training.loop import Steps
 from hypercli.training.memory import available_bytes, plan_runtime
 from hypercli.training.presets import resolve_config
 from hypercli.training.side_by_side import Job, side_by_side
+from hypercli.training.steps import NodeSteps
 
 RUNS = 10
 ROUNDS_ON_GPU = 20  # per timing, so that the lanes overlap as they do in a run
@@ -98,9 +98,9 @@ def _labels(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return labels_of(problem.graph, parts, Part.TRAIN), labels_of(problem.graph, parts, Part.VAL)
 
 
-def steps_for(problem: Problem, runtime: Runtime, seed: int) -> Steps:
+def steps_for(problem: Problem, runtime: Runtime, seed: int) -> NodeSteps:
     inputs = problem.inputs(problem.own_features(seed))
-    return Steps(_model(problem), inputs, *_labels(problem), problem.config, runtime, seed)
+    return NodeSteps(_model(problem), inputs, *_labels(problem), problem.config, runtime, seed)
 
 
 def _model(problem: Problem) -> Classifier:

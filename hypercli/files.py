@@ -26,18 +26,28 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(path: Path) -> Iterator[Path]:
-    """Yield a hidden folder to fill, which becomes `path`. A folder with content is never replaced."""
+def whole_folder(path: Path, replacing: bool = False) -> Iterator[Path]:
+    """Yield a hidden folder to fill, which becomes `path`. One with content stays, unless `replacing`."""
     with _draft_beside(path) as draft:
         draft.mkdir()
         yield draft
         for file in draft.rglob("*"):
             if file.is_file():
                 _flush(file)
-        require_new_folder(path)
-        if path.is_dir():
-            path.rmdir()
-        draft.rename(path)
+        with _draft_beside(path) as replaced:
+            if replacing:
+                path.rename(replaced)
+            try:
+                require_new_folder(path)
+                if path.is_dir():
+                    path.rmdir()
+                draft.rename(path)
+            except BaseException:
+                if replaced.exists():
+                    replaced.rename(path)
+                elif path.exists():
+                    require_new_folder(path)  # another process took the name at the last moment
+                raise
 
 
 def require_new_folder(path: Path) -> None:

@@ -42,7 +42,7 @@ class Bar:
             return
         self._seed = seed
         title = f"run {seed - config.seed + 1}/{config.runs}"
-        detail = f"epoch {check.epoch}/{config.epochs}  loss {check.loss:.3f}  val {check.val_accuracy:.1f}%"
+        detail = f"epoch {check.epoch}/{config.epochs}  loss {check.loss:.3f}  val {check.val_accuracy:.3g}"
         self._show(title, check.epoch, config.epochs, detail)
 
     def study(self, title: str, done: int, total: int) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hypercli.cli.output import number, print_json_once, print_table, say
-from hypercli.errors import AccuracyMissed
+from hypercli.errors import AccuracyMissed, InputError
 
 if TYPE_CHECKING:
-    from hypercli.training.scores import Report, Spread
+    from hypercli.training.scores import Report, WholeReport
 
 BASELINES = {
     "majority_class": "majority class",
@@ -17,14 +17,39 @@ BASELINES = {
 }
 
 
-def print_report(report: Report, as_json: bool, per_class: bool) -> None:
+def print_report(report: Report | WholeReport, as_json: bool, per_class: bool) -> None:
     if as_json:
         print_json_once(report.model_dump(mode="json"))
         return
     say(
         f"{report.model} on {report.dataset} ({report.device}, {report.backend} back end, {report.precision})"
     )
-    say(f"Protocol: {_protocol(report)}")
+    say(f"Protocol: {report.protocol.text()}")
+    if report.test_accuracy is None:
+        _print_wholes(report)  # type: ignore[arg-type]
+    else:
+        _print_nodes(report, per_class)  # type: ignore[arg-type]
+    say()
+    say(f"Run: {report.run_dir}")
+
+
+def _print_wholes(report: WholeReport) -> None:
+    rows = [
+        [
+            run.seed,
+            number(run.val_score, 3),
+            number(run.test_score, 3),
+            f"{run.best_epoch}/{run.epochs}",
+            number(run.seconds, 1),
+        ]
+        for run in report.runs
+    ]
+    print_table(["seed", "val", "test", "best epoch", "seconds"], rows)
+    say()
+    say(f"Test {report.metric}: {report.test_score.text(3)}")
+
+
+def _print_nodes(report: Report, per_class: bool) -> None:
     print_table(
         ["seed", "val", "test", "macro-F1", "test nodes", "best epoch", "seconds"],
         (
@@ -50,33 +75,19 @@ def print_report(report: Report, as_json: bool, per_class: bool) -> None:
                 for row in report.per_class
             ),
         )
-    rows = [(report.model, _spread(report.test_accuracy), _spread(report.test_macro_f1))]
+    rows = [(report.model, report.test_accuracy.text(), report.test_macro_f1.text())]
     if report.published:
-        rows.append((f"published ({report.published.table})", _spread(report.published), ""))
-    rows += [(BASELINES[name], _spread(score), "") for name, score in report.baselines.items() if score]
+        rows.append((f"published ({report.published.table})", report.published.text(), ""))
+    rows += [(BASELINES[name], score.text(), "") for name, score in report.baselines.items() if score]
     print_table(["", "test accuracy", "macro-F1"], rows)
-    say()
-    say(f"Run: {report.run_dir}")
 
 
-def require_accuracy(report: Report, minimum: float | None) -> None:
-    if minimum is not None and report.test_accuracy.mean < minimum:
+def require_accuracy(report: Report | WholeReport, minimum: float | None) -> None:
+    if minimum is None:
+        return
+    if report.test_accuracy is None:
+        raise InputError(f"{report.dataset} is not scored by accuracy. Leave out --min-accuracy.")
+    if report.test_accuracy.mean < minimum:
         raise AccuracyMissed(
             f"The test accuracy of {report.test_accuracy.mean:.2f} is below --min-accuracy {minimum:g}."
         )
-
-
-def _protocol(report: Report) -> str:
-    protocol = report.protocol
-    if protocol.split == "column":
-        split = "the table's split column"
-    else:
-        split = f"{'stratified' if protocol.stratified else 'random'} {protocol.split} split"
-    features = f"{protocol.feature_dim:,} features"
-    if protocol.noise is not None:
-        features += f" made from the labels with noise {protocol.noise:g}"
-    return f"{split}, {features}" + ", training labels as input" * protocol.label_input
-
-
-def _spread(score: Spread) -> str:
-    return f"{score.mean:.2f}" + ("" if score.std is None else f" ± {score.std:.2f}")

@@ -1,6 +1,7 @@
 """hyper train"""
 
 import logging
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +42,9 @@ def command(
     epochs: Annotated[int | None, Option(help="The most epochs in a run.")] = None,
     seed: Annotated[int | None, Option(help="The first run's seed. Default: 0.")] = None,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Default: a new folder under runs/.")] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the interrupted training for --out.")
+    ] = False,
     min_accuracy: MinAccuracy = None,
     device: Device = "auto",
     backend: Backend = "auto",
@@ -65,6 +69,7 @@ def command(
                 preset=preset,
                 settings=settings,
                 out=out,
+                resume=resume,
                 device=device,
                 backend=backend,
                 cuda_graph=cuda_graph,
@@ -72,7 +77,10 @@ def command(
                 download_progress=bar.download,
             )
     except Interrupted as interruption:
-        log.warning(f"Interrupted. What was trained so far is saved in {interruption.report.run_dir}.")
+        log.warning(
+            f"Interrupted. What was trained so far is saved in {interruption.report.run_dir}. "
+            f"To go on, repeat the command with --out {shlex.quote(str(interruption.resume_from))} --resume."
+        )
         print_report(interruption.report, as_json, per_class=False)
         raise
     print_report(report, as_json, per_class=False)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hypercli.data.generators import distinct
 from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers, membership_of_lists
 from hypercli.errors import InputError
 
@@ -59,19 +60,9 @@ def add_outsiders(graph: Hypergraph, ratio: float = 1.0, seed: int = 0) -> Hyper
         start, end = class_ends[majority - 1] if majority else 0, class_ends[majority]
         # Number the nodes outside the majority class, then draw numbers that skip the members.
         taken = np.concatenate([ranks[ranks < start], ranks[ranks >= end] - (end - start)])
-        drawn = _distinct(random, count, len(by_class) - (end - start) - len(taken))
+        drawn = distinct(random, count, len(by_class) - (end - start) - len(taken))
         drawn += np.searchsorted(taken - np.arange(len(taken)), drawn, side="right")
         newcomers.append(by_class[np.where(drawn < start, drawn, drawn + end - start)])
 
     added = membership_of_lists(newcomers, graph.num_nodes)
     return replace(graph, members=graph.members + added, added=added)
-
-
-def _distinct(random: np.random.RandomState, count: int, limit: int) -> Integers:
-    """Up to `count` different numbers below `limit`, in time that grows with `count` only."""
-    if 2 * count >= limit:
-        return random.permutation(limit)[:count]
-    drawn: set[int] = set()
-    while len(drawn) < count:
-        drawn.update(random.randint(limit, size=count - len(drawn)).tolist())
-    return np.array(sorted(drawn), np.int64)

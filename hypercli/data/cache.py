@@ -19,8 +19,9 @@ import numpy as np
 from scipy import sparse
 
 from hypercli.data.download import DownloadProgress, download, is_intact
-from hypercli.data.hypergraph import Hypergraph, Matrix, names
+from hypercli.data.hypergraph import Hypergraph, Matrix, Wholes, names
 from hypercli.data.readers.benchmarks import LAYOUTS
+from hypercli.data.readers.molecules import read_peptides
 from hypercli.data.registry import Dataset, datasets, lookup
 from hypercli.errors import StorageError
 from hypercli.files import sha256, whole_file
@@ -78,6 +79,9 @@ def remove(wanted: Iterable[str]) -> list[CacheEntry]:
 
 def load_structure(dataset: Dataset, progress: DownloadProgress | None = None) -> Hypergraph:
     arrays = _load(dataset, "structure", progress)
+    wholes = {
+        key.removeprefix("wholes_"): value for key, value in arrays.items() if key.startswith("wholes_")
+    }
     shape = len(arrays["edge_ids"]), len(arrays["labels"])
     return Hypergraph(
         dataset.name,
@@ -86,16 +90,14 @@ def load_structure(dataset: Dataset, progress: DownloadProgress | None = None) -
         tuple(arrays["classes"].tolist()),
         arrays["node_ids"].astype(object),
         arrays["edge_ids"].astype(object),
-        features=arrays.get("dense"),
+        features=_unpacked(arrays, "x_"),
         benchmark=dataset.name,
+        wholes=Wholes(**wholes) if wholes else None,
     )
 
 
-def load_features(dataset: Dataset, progress: DownloadProgress | None = None) -> Matrix:
-    arrays = _load(dataset, "features", progress)
-    if "dense" in arrays:
-        return arrays["dense"]
-    return sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
+def load_features(dataset: Dataset, progress: DownloadProgress | None = None) -> Matrix | None:
+    return _unpacked(_load(dataset, "features", progress))
 
 
 def _load(dataset: Dataset, piece: Piece, progress: DownloadProgress | None) -> dict[str, Any]:
@@ -108,6 +110,8 @@ def _load(dataset: Dataset, piece: Piece, progress: DownloadProgress | None) -> 
 
 def _build(dataset: Dataset, piece: Piece, progress: DownloadProgress | None) -> None:
     converted = _converted(dataset, piece)
+    if dataset.terms:
+        log.warning(f"{dataset.name} {dataset.terms}.")
     with _locked(dataset):
         # Checked under the lock: another process may have done the work meanwhile.
         for path, sound in _soundness(dataset, piece).items():
@@ -125,23 +129,38 @@ def _build(dataset: Dataset, piece: Piece, progress: DownloadProgress | None) ->
 
 
 def _convert(dataset: Dataset, piece: Piece) -> dict[str, Any]:
-    layout = LAYOUTS[dataset.layout]
     if piece == "features":
-        x = layout.read_features(_folder(dataset) / str(dataset.features_file))
-        if isinstance(x, np.ndarray):
-            return {"dense": x}
-        return {"data": x.data, "indices": x.indices, "indptr": x.indptr, "shape": x.shape}
-    graph = layout.read(_folder(dataset))
+        return _packed(LAYOUTS[dataset.layout].read_features(_folder(dataset) / str(dataset.features_file)))
+    graph = (read_peptides if dataset.layout == "peptides" else LAYOUTS[dataset.layout].read)(
+        _folder(dataset)
+    )
     kept = np.diff(graph.members.indptr) >= dataset.min_edge_size
     members = graph.members[kept]
-    return {
-        "indptr": members.indptr,
-        "indices": members.indices,
-        "labels": graph.labels,
-        "classes": names(graph.classes).astype(str),
-        "node_ids": graph.node_ids.astype(str),
-        "edge_ids": graph.edge_ids[kept].astype(str),
-    } | ({} if graph.features is None else {"dense": graph.features})
+    return (
+        {
+            "indptr": members.indptr,
+            "indices": members.indices,
+            "labels": graph.labels,
+            "classes": names(graph.classes).astype(str),
+            "node_ids": graph.node_ids.astype(str),
+            "edge_ids": graph.edge_ids[kept].astype(str),
+        }
+        | _packed(graph.features, "x_")
+        | {f"wholes_{key}": value for key, value in (vars(graph.wholes) if graph.wholes else {}).items()}
+    )
+
+
+def _packed(x: Matrix | None, prefix: str = "") -> dict[str, Any]:
+    if x is None or isinstance(x, np.ndarray):
+        return {} if x is None else {"dense": x}
+    return {prefix + part: getattr(x, part) for part in ("data", "indices", "indptr", "shape")}
+
+
+def _unpacked(arrays: dict[str, Any], prefix: str = "") -> Matrix | None:
+    if f"{prefix}data" not in arrays:
+        return arrays.get("dense")
+    data, indices, indptr, shape = (arrays[prefix + part] for part in ("data", "indices", "indptr", "shape"))
+    return sparse.csr_array((data, indices, indptr), tuple(shape))
 
 
 def _entry(dataset: Dataset) -> CacheEntry:

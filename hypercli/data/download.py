@@ -38,7 +38,8 @@ def is_intact(path: Path, checksum: Checksum) -> bool:
 
 def download(dataset: Dataset, file: str, target: Path, progress: DownloadProgress | None = None) -> None:
     mirror = os.environ.get("HYPER_MIRROR")
-    origin = f"{mirror.rstrip('/')}/{dataset.name}/{file}" if mirror else f"{dataset.url}/{file}"
+    upstream = "/".join(filter(None, [dataset.url, dataset.files[file].upstream_folder, file]))
+    origin = f"{mirror.rstrip('/')}/{dataset.name}/{file}" if mirror else upstream
     for attempt in range(1, ATTEMPTS + 1):
         try:
             _transfer(origin, target, dataset.files[file], progress)
@@ -47,7 +48,7 @@ def download(dataset: Dataset, file: str, target: Path, progress: DownloadProgre
             if attempt == ATTEMPTS or not failure.may_pass:
                 raise StorageError(
                     f"Cannot get {origin}: {failure}. Set HYPER_MIRROR to a folder or base URL that holds "
-                    f"{dataset.name}/{file}, a copy of {dataset.url}/{file}. "
+                    f"{dataset.name}/{file}, a copy of {upstream}. "
                     "The dataset 'synthetic' needs no download."
                 ) from failure
         time.sleep(PAUSE_SECONDS * attempt)

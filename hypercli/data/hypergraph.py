@@ -25,6 +25,21 @@ WHOLE_NUMBER_AS_FLOAT = r"^(-?\d+)\.0$"  # as pandas writes a column of whole nu
 
 
 @dataclass(frozen=True, eq=False)
+class Wholes:
+    """Marks a hypergraph as many small ones, such as molecules, each with targets of its own."""
+
+    node_offsets: Integers  # [G + 1]: whole g has the nodes node_offsets[g]:node_offsets[g + 1]
+    edge_offsets: Integers
+    targets: NDArray[np.float32]  # [G, tasks]
+    parts: Integers  # [G]: the `Part` of each
+    targets_are_flags: bool
+
+    @property
+    def metric(self) -> str:
+        return "average precision" if self.targets_are_flags else "mean absolute error"
+
+
+@dataclass(frozen=True, eq=False)
 class Hypergraph:
     name: str
     members: sparse.csr_array  # M × N booleans, as `membership` builds them
@@ -41,6 +56,7 @@ class Hypergraph:
     is_copy: bool = False  # written by `augment`, and so not the benchmark that it trains like
     id_column: str | None = None  # of the node table
     label_column: str | None = None
+    wholes: Wholes | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -93,6 +109,10 @@ class Hypergraph:
             features = sparse.csr_array(self.features)
             digest.update(np.concatenate([features.indptr, features.indices]).astype("<i8").tobytes())
             digest.update(features.data.astype("<f4"))
+        if self.wholes:
+            digest.update(
+                self.wholes.targets.astype("<f4").tobytes() + self.wholes.parts.astype("i1").tobytes()
+            )
         if self.table is not None:
             for name, column in self.table.items():
                 is_text = column.dtype == "str"

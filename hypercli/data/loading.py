@@ -6,9 +6,9 @@ from pathlib import Path
 from hypercli.data import cache
 from hypercli.data.augmentation import add_outsiders
 from hypercli.data.download import DownloadProgress
-from hypercli.data.generators import GENERATORS
+from hypercli.data.generators import generate
 from hypercli.data.hypergraph import Hypergraph
-from hypercli.data.registry import Dataset, datasets, lookup
+from hypercli.data.registry import datasets, lookup
 from hypercli.data.source import Source
 from hypercli.errors import InputError, suggestion
 
@@ -32,7 +32,7 @@ def load(
                 f"{source.data!r} is a built-in dataset, which takes no --nodes or column options. "
                 f"For a file or folder of that name, write ./{source.data}."
             )
-        graph = _named(lookup(source.data), progress)
+        graph = _named(source.data, progress)
     elif source.data and Path(source.data).exists():
         from hypercli.data.readers.folders import (
             read_path,
@@ -57,10 +57,11 @@ def with_benchmark_features(graph: Hypergraph, progress: DownloadProgress | None
     return graph
 
 
-def _named(dataset: Dataset, progress: DownloadProgress | None) -> Hypergraph:
+def _named(name: str, progress: DownloadProgress | None) -> Hypergraph:
+    dataset = lookup(name.partition(":")[0])
     if dataset.generator:
-        return GENERATORS[dataset.generator]()
+        return generate(name)
     if dataset.augments:
-        copy = add_outsiders(_named(lookup(dataset.augments), progress))
+        copy = add_outsiders(_named(dataset.augments, progress))
         return replace(copy, name=dataset.name, benchmark=dataset.name)
     return cache.load_structure(dataset, progress)

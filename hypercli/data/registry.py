@@ -14,6 +14,7 @@ class Checksum:
     size: int | None = None
     sha256: str | None = None
     git_blob: str | None = None
+    upstream_folder: str = ""  # below the dataset's `url`
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Dataset:
     files: dict[str, Checksum] = field(default_factory=dict)
     features_file: str | None = None  # fetched apart, since only training needs it
     min_edge_size: int = 0
-    generator: str | None = None
+    generator: bool = False
+    terms: str | None = None  # what a user must know before using it
     augments: str | None = None
     noisy_features: bool = False
 

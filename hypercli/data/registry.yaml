@@ -114,8 +114,30 @@ twitter:
 
 synthetic:
   about: Four classes in mixed groups; generated, so no download
-  generator: synthetic
+  generator: true
   noisy_features: true
+
+csbm:
+  about: Two classes at a chosen heterophily; generated
+  generator: true
+  noisy_features: true
+
+transfer:
+  about: A label to carry over a chosen distance; generated
+  generator: true
+
+clumps:
+  about: Small hypergraphs with two numbers each to predict; generated
+  generator: true
+
+peptides-func:
+  about: Peptides, each with ten functions to predict; non-commercial use only
+  terms: is released under CC BY-NC 4.0, for non-commercial use only
+  layout: peptides
+  url: https://raw.githubusercontent.com/tmlr-group/NeuralAtom/6be4cfe63ad16c3d0bf5c37a55704da17feb8f3d/2D_Molecule/data/peptides-functional
+  files:
+    peptide_multi_class_dataset.csv.gz: {size: 769970, sha256: e314f7dfb1ac46ef83fe5f5aa4fe502ad4527da633b64e6b997cb0c452511de3, upstream_folder: raw}
+    splits_random_stratified_peptide.pickle: {size: 124533, sha256: 4573079852cce8867ad2d734c5dd22d77538bbe9f628223a8d4b3b531f6fffd0}
 
 cora-het: {about: Heterophilic copy of cora, augments: cora}
 cora-ca-het: {about: Heterophilic copy of cora-ca, augments: cora-ca}

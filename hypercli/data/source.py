@@ -27,7 +27,10 @@ class Source:
 
     @property
     def is_named(self) -> bool:
-        return self.data in datasets()
+        name, _, parameters = self.data.partition(":")
+        return self.data in datasets() or (
+            bool(parameters) and name in datasets() and datasets()[name].generator
+        )
 
     @property
     def has_options(self) -> bool:

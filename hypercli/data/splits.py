@@ -62,7 +62,7 @@ def labels_of(graph: Hypergraph, parts: Integers, *wanted: Part) -> Integers:
 
 
 def describe_split(graph: Hypergraph, split: str) -> str:
-    return split if graph.marks is None else "column"
+    return "official" if graph.wholes else split if graph.marks is None else "column"
 
 
 def _split_user_data(graph: Hypergraph, shares: dict[Part, float], seed: int) -> Integers:

@@ -39,8 +39,8 @@ class ColumnStatistics(nn.Module):
         return (centred * deviation.reciprocal()).to(x.dtype)
 
 
-def freeze(model: nn.Module) -> None:
+def freeze(model: nn.Module, frozen: bool = True) -> None:
     """From now on, use the statistics that the last evaluation recorded."""
     for module in model.modules():
         if isinstance(module, ColumnStatistics):
-            module.frozen = True
+            module.frozen = frozen

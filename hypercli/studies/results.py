@@ -129,9 +129,7 @@ def _accuracy(cell: Cell) -> str:
 
 
 def _text(spread: Spread | None, digits: int = 2) -> str:
-    if spread is None:
-        return ""
-    return f"{spread.mean:.{digits}f}" + ("" if spread.std is None else f" ± {spread.std:.{digits}f}")
+    return spread.text(digits) if spread else ""
 
 
 def _markdown_text(text: str) -> str:

@@ -87,7 +87,11 @@ class Classifier(nn.Module):
     def __init__(self, config: Config, num_features: int, num_classes: int):
         super().__init__()
         self.num_classes, self.root_features = num_classes, config.root_features
-        self.screen = Screen(num_features, config.screen) if config.screen else None
+        self.screen = (
+            Screen(num_features, config.screen, config.relevance)
+            if config.screen or config.relevance
+            else None
+        )
         self.feature_dropout = Dropout(config.feature_dropout)
         self.known_labels = KnownLabels(num_classes) if config.label_input else None
         width = num_features + (self.known_labels.width if self.known_labels else 0)
@@ -99,18 +103,19 @@ class Classifier(nn.Module):
 
     def calibrate(self, inputs: Inputs, train_labels: Tensor) -> None:
         if self.screen:
-            self.screen.calibrate(inputs.x, train_labels)
+            self.screen.calibrate(self._rooted(inputs.x), train_labels)
         if self.known_labels:
             self.known_labels.calibrate(train_labels, inputs.H)
 
     def features(self, inputs: Inputs, shown: Tensor) -> Features:
-        x = self.screen(inputs.x) if self.screen else inputs.x
-        if self.root_features:
-            x = x.map(lambda values: values.abs().sqrt().copysign(values))
-        x = x.map(self.feature_dropout)
+        x = self._rooted(inputs.x)
+        x = (self.screen(x) if self.screen else x).map(self.feature_dropout)
         if self.known_labels:
             x = x._replace(dense=torch.cat([x.dense, self.known_labels(shown, inputs.H)], dim=1))
         return x
+
+    def _rooted(self, x: Features) -> Features:
+        return x.map(lambda values: values.abs().sqrt().copysign(values)) if self.root_features else x
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         self.float().load_state_dict(weights)
@@ -128,3 +133,8 @@ class Classifier(nn.Module):
         with using(inputs.backend):
             values = self.eval().network.explain(self.features(inputs, inputs.labels(shown)), inputs.H)
         return {name: tensor.cpu().numpy() for name, tensor in values.items()}
+
+    @torch.no_grad()
+    def states(self, inputs: Inputs, shown: Integers) -> list[np.ndarray]:
+        with using(inputs.backend):
+            return [state.cpu().numpy() for state in self.eval()(inputs, inputs.labels(shown)).states]

@@ -21,12 +21,14 @@ class Config(Settings):
     structure_features: bool = False
     label_input: float = Field(0.0, ge=0, lt=1)  # the share of training labels shown in a step
     screen: float = Field(0.0, ge=0)  # how many columns of pure noise may pass; 0 keeps all columns
+    relevance: float = Field(0.0, ge=0, le=2)  # the power of its F statistic that weighs a column
     root_features: bool = False
     feature_dropout: float = Field(0.0, ge=0, lt=1)
     consistency: float = Field(0.0, ge=0, le=1e6)
     averaging: float = Field(0.0, ge=0, lt=1)  # the decay of a moving average of the weights
     lr: float = Field(0.001, gt=0, le=1e30)
     weight_decay: float = Field(0.0, ge=0, le=1e30)
+    batch_size: int = Field(64, ge=1)  # of whole hypergraphs; nodes train all at once
     epochs: int = Field(500, ge=1)
     validate_every: int = Field(1, ge=1)
     patience: int = Field(0, ge=0)  # validations without a gain; 0 never stops early

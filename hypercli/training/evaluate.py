@@ -10,10 +10,11 @@ from hypercli.data.hypergraph import UNKNOWN, Hypergraph
 from hypercli.data.source import Source
 from hypercli.data.splits import Part
 from hypercli.errors import InputError
-from hypercli.training.devices import choose_runtime, reporting_out_of_memory
-from hypercli.training.inference import Inference
-from hypercli.training.run_folder import open_run
-from hypercli.training.scores import Report, summarise, test_scores
+from hypercli.training.devices import Runtime, choose_runtime, reporting_out_of_memory
+from hypercli.training.inference import Inference, own_data
+from hypercli.training.run_folder import SavedRun, open_run
+from hypercli.training.scores import Report, Spread, WholeReport, summarise, test_scores
+from hypercli.training.wholes import Batches, WholeModel
 
 
 def evaluate(
@@ -23,12 +24,16 @@ def evaluate(
     device: str = "auto",
     backend: str = "auto",
     download_progress: DownloadProgress | None = None,
-) -> Report:
+) -> Report | WholeReport:
     """Score the run's test nodes or, with `data`, the labelled nodes it neither trained nor validated on.
 
     Nodes are matched by id, and the model sees the labels of its training nodes only.
     """
     saved, runtime = open_run(run), choose_runtime(device, backend)
+    if isinstance(saved.report, WholeReport):
+        if data is not None:
+            raise InputError(f"{saved.path} can be scored on its own dataset only. Leave out --data.")
+        return _on_wholes(saved, saved.report, runtime, download_progress)
     runs, tests = [], []
     with reporting_out_of_memory():
         inference = Inference(saved, data, runtime, download_progress)
@@ -54,3 +59,22 @@ def evaluate(
     if data is not None:
         changes |= {"dataset": graph.name, "published": None, "baselines": {}}
     return saved.report.model_copy(update=changes)
+
+
+def _on_wholes(
+    saved: SavedRun, report: WholeReport, runtime: Runtime, progress: DownloadProgress | None
+) -> WholeReport:
+    batches, runs = Batches(own_data(saved, progress), saved.config, runtime.device), []
+    for score in report.runs:
+        with reporting_out_of_memory():
+            model = WholeModel(saved.config, batches).to(runtime.device)
+            model.restore(saved.weights(score.seed))
+            runs.append(
+                score.model_copy(
+                    update={"test_score": model.score(batches, Part.TEST, runtime.single_pass_backend)}
+                )
+            )
+    changes = {"runs": runs, "test_score": Spread.of(run.test_score for run in runs)}
+    return report.model_copy(
+        update=changes | {"device": str(runtime.device), "backend": runtime.single_pass_backend}
+    )

@@ -23,7 +23,7 @@ from hypercli.ops import Incidence
 from hypercli.training.classifier import Classifier, Inputs, Problem
 from hypercli.training.config import Config
 from hypercli.training.devices import Runtime
-from hypercli.training.loop import Steps
+from hypercli.training.steps import NodeSteps
 
 COPIES_OF_WEIGHTS = (
     8  # the weights, their gradients, Adam's two moments, the best checkpoint, bfloat16 copies
@@ -88,7 +88,7 @@ def _activation_bytes(problem: Problem, config: Config, classes: int, runtime: R
     x = Features(torch.ones(nodes, dense_width + 1, device=device))
     inputs = Inputs(x, Incidence(entry % nodes, entry % edges, (nodes, edges)), runtime.backend)
     labels = np.where(np.arange(nodes) < scored, 0, UNKNOWN)
-    steps = Steps(model, inputs, labels, labels, config, runtime, seed=0)
+    steps = NodeSteps(model, inputs, labels, labels, config, runtime, seed=0)
     with _ScaledPeak({prime: size / prime for prime, size in real.items()}) as watch:
         steps.train()
         steps.validate()

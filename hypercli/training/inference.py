@@ -28,9 +28,9 @@ class Inference:
         runtime: Runtime,
         progress: DownloadProgress | None,
     ):
-        self.run, self.runtime = run, runtime
+        self.run, self.report, self.runtime = run, run.node_report(), runtime
         if data is None:
-            graph = _own_data(run, progress)
+            graph = own_data(run, progress)
         else:
             graph = (
                 data
@@ -72,7 +72,7 @@ class Inference:
         return np.where(nodes & (self.graph.labels < self.num_classes), self.graph.labels, UNKNOWN)
 
 
-def _own_data(run: SavedRun, progress: DownloadProgress | None) -> Hypergraph:
+def own_data(run: SavedRun, progress: DownloadProgress | None) -> Hypergraph:
     if run.data.source is None:
         raise InputError(
             f"{run.path} was trained on a hypergraph built in Python. Pass the data with --data."

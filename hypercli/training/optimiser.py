@@ -80,6 +80,21 @@ class Optimiser:
         if self.averaging:
             copy_all(self.copies, self.weights)
 
+    def state(self) -> dict[str, Tensor]:
+        groups = {
+            "model": self.model.state_dict(),
+            "weight": self.weights,
+            "average": self.averages,
+            "count": self.counts,
+        }
+        groups |= {
+            f"moment{order + 1}": {name: pair[order] for name, pair in self.moments.items()}
+            for order in (0, 1)
+        }
+        return {
+            f"{group}.{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()
+        }
+
     def checkpoint(self) -> dict[str, Tensor]:
         """The state that validation sees, in float32. These are the live tensors, not copies."""
         return self.model.state_dict() | self.weights | self.averages

@@ -65,11 +65,11 @@ def predict(
                 "Expect less than its test accuracy."
             )
         probabilities = np.zeros((graph.num_nodes, len(classes)))
-        for score in saved.report.runs:
+        for score in inference.report.runs:
             model, inputs = inference.restored(score.seed)
             logits, _ = model.infer(inputs, shown)
             probabilities += softmax(logits.astype(np.float64) / score.temperature, axis=1) / len(
-                saved.report.runs
+                inference.report.runs
             )
         vectors = _embeddings(inference, shown) if embeddings else None
 
@@ -91,7 +91,7 @@ def _embeddings(inference: Inference, shown: Integers) -> pd.DataFrame:
 
     A vector that held its node's label would leak it into whatever is trained on the vectors.
     """
-    best = max(inference.run.report.runs, key=lambda score: score.val_accuracy)
+    best = max(inference.report.runs, key=lambda score: score.val_accuracy)
     model, inputs = inference.restored(best.seed)
     _, vectors = model.infer(inputs, shown)
     if model.known_labels:

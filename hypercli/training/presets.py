@@ -18,6 +18,10 @@ _PACKAGE = Path(hypercli.__file__).parent
 PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
 ANY_DATASET = "any"
 DEFAULT_NOISE = 1.0
+FOR_NODES_ONLY = (
+    "structure_features", "label_input", "screen", "relevance", "root_features", "feature_dropout",
+    "consistency", "gate_evidence",
+)  # fmt: skip
 
 
 def resolve_config(
@@ -29,20 +33,13 @@ def resolve_config(
     """A preset file changes only the keys that it names, in the preset that would apply without it."""
     config_class(model)
     names = sorted(folder.name for folder in (PRESETS / model).iterdir())
-    if isinstance(preset, str) and preset in names:
-        if not (found := _shipped(model, preset, graph)):
-            covered = sorted(file.stem for file in (PRESETS / model / preset).iterdir())
-            raise InputError(
-                f"{model} has no {preset!r} preset for {graph.name}, only for {quoted(covered, most=30)}. "
-                "Use --preset default."
-            )
-        files = [found]
-    else:
-        files = [_shipped(model, "paper", graph) or PRESETS / model / "default" / f"{ANY_DATASET}.yaml"]
-        if preset is not None:
-            if not Path(preset).is_file():
-                raise InputError(f"{str(preset)!r} is no preset or file. {suggestion(str(preset), names)}")
-            files.append(Path(preset))
+    is_named = isinstance(preset, str) and preset in names
+    if not (preset is None or is_named or Path(preset).is_file()):
+        raise InputError(f"{str(preset)!r} is no preset or file. {suggestion(str(preset), names)}")
+    files = [_shipped_or_default(model, str(preset) if is_named else None, graph)]
+    files += [] if preset is None or is_named else [Path(preset)]
+    if graph.wholes and "split" in (overrides or {}):
+        raise InputError(f"{graph.name} has a fixed split. Leave out --split.")
     if graph.marks is not None and "split" in (overrides or {}):
         raise InputError(f"{graph.name} has a split column. Leave out --split, or add --ignore-column split.")
     layers = {str(file): read_preset(file) for file in files} | {"The options": dict(overrides or {})}
@@ -65,6 +62,20 @@ def read_preset(path: Path) -> dict[str, Any]:
     return values
 
 
+def _shipped_or_default(model: str, preset: str | None, graph: Hypergraph) -> Path:
+    if graph.wholes and preset in (None, "default"):
+        return PRESETS / "wholes.yaml"
+    if preset is None:
+        return _shipped(model, "paper", graph) or PRESETS / model / "default" / f"{ANY_DATASET}.yaml"
+    if graph.wholes or not (found := _shipped(model, preset, graph)):
+        covered = sorted(file.stem for file in (PRESETS / model / preset).iterdir())
+        raise InputError(
+            f"{model} has no {preset!r} preset for {graph.name}, only for {quoted(covered, most=30)}. "
+            "Use --preset default."
+        )
+    return found
+
+
 def _shipped(model: str, preset: str, graph: Hypergraph) -> Path | None:
     kind = graph.benchmark and ("noisy-features" if has_noisy_features(graph.benchmark) else "real-features")
     files = (
@@ -74,6 +85,10 @@ def _shipped(model: str, preset: str, graph: Hypergraph) -> Path | None:
 
 
 def _with_protocol(config: Config, graph: Hypergraph) -> Config:
+    if graph.wholes and (unusable := [key for key in FOR_NODES_ONLY if getattr(config, key, None)]):
+        raise InputError(
+            f"{quoted(unusable)} cannot be used on whole hypergraphs such as {graph.name}. Leave it out."
+        )
     if has_noisy_features(graph.benchmark):
         noise = DEFAULT_NOISE if config.noise is None else config.noise
         return config.model_copy(

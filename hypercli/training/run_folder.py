@@ -3,6 +3,7 @@
 import csv
 import json
 import platform
+import shutil
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
@@ -24,7 +25,7 @@ from hypercli.errors import InputError
 from hypercli.files import require_new_folder, sha256, whole_folder
 from hypercli.training.config import Config, build_config
 from hypercli.training.loop import Check, Fit
-from hypercli.training.scores import Report
+from hypercli.training.scores import Report, WholeReport
 
 FORMAT_VERSION = 1
 
@@ -38,8 +39,8 @@ class DataRecord(BaseModel):
     node_ids: list[str]
 
 
-class Metrics(Report):
-    """metrics.json"""
+class Provenance(BaseModel):
+    """What metrics.json holds beside the report."""
 
     format_version: int
     versions: dict[str, str]
@@ -50,10 +51,17 @@ class Metrics(Report):
 @dataclass(frozen=True)
 class SavedRun:
     path: Path
-    report: Report
+    report: Report | WholeReport
     config: Config
     data: DataRecord
     fingerprint: str
+
+    def node_report(self) -> Report:
+        if isinstance(self.report, WholeReport):
+            raise InputError(
+                f"{self.path} predicts for whole hypergraphs, not for nodes. Score it with `hyper eval`."
+            )
+        return self.report
 
     def weights(self, seed: int) -> dict[str, Tensor]:
         return safetensors.torch.load_file(self.path / f"seed-{seed}" / "weights.safetensors")
@@ -69,9 +77,20 @@ def default_path(model: str, dataset: str) -> Path:
 
 
 def save_run(
-    report: Report, data: DataRecord, fingerprint: str, fits: dict[int, tuple[Fit, Integers]]
-) -> Report:
+    report: Report | WholeReport,
+    data: DataRecord,
+    fingerprint: str,
+    fits: dict[int, tuple[Fit, Integers]],
+    replacing: bool,
+) -> Report | WholeReport:
     """Write to `report.run_dir` or, if another job took that name meanwhile, beside it."""
+    if replacing:
+        with whole_folder(Path(report.run_dir), replacing=True) as folder:
+            shutil.copytree(
+                report.run_dir, folder, symlinks=True, dirs_exist_ok=True
+            )  # the user may have added files
+            _write(folder, report, data, fingerprint, fits)
+        return report
     for attempt in count(1):
         path = Path(report.run_dir if attempt == 1 else f"{report.run_dir}-{attempt}")
         placed = report.model_copy(update={"run_dir": str(path)})
@@ -86,25 +105,29 @@ def save_run(
 
 
 def _write(
-    folder: Path, report: Report, data: DataRecord, fingerprint: str, fits: dict[int, tuple[Fit, Integers]]
+    folder: Path,
+    report: Report | WholeReport,
+    data: DataRecord,
+    fingerprint: str,
+    fits: dict[int, tuple[Fit, Integers]],
 ) -> None:
     (folder / "config.yaml").write_text(yaml.safe_dump(report.config, sort_keys=False), encoding="utf-8")
     (folder / "data.json").write_text(data.model_dump_json(), encoding="utf-8")
     for seed, (fit, parts) in fits.items():
-        (seed_folder := folder / f"seed-{seed}").mkdir()
+        (seed_folder := folder / f"seed-{seed}").mkdir(exist_ok=True)
         (seed_folder / "weights.safetensors").write_bytes(safetensors.torch.save(fit.weights))
         np.save(seed_folder / "split.npy", parts)
         with (seed_folder / "curve.csv").open("w", newline="") as file:
             csv.writer(file).writerows([Check._fields, *fit.curve])
     libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn", "pandas")}
-    metrics = Metrics(
-        **dict(report),
+    provenance = Provenance(
         format_version=FORMAT_VERSION,
         versions={"hypercli": __version__, "python": platform.python_version(), **libraries},
         fingerprint=fingerprint,
         checksums={name: sha256(folder / name) for name in _files_read_back(report)},
     )
-    (folder / "metrics.json").write_text(metrics.model_dump_json(indent=2), encoding="utf-8")
+    metrics = report.model_dump(mode="json") | provenance.model_dump()
+    (folder / "metrics.json").write_text(json.dumps(metrics, indent=2), encoding="utf-8")
 
 
 def open_run(path: str | Path) -> SavedRun:
@@ -118,23 +141,23 @@ def open_run(path: str | Path) -> SavedRun:
         fields = json.loads(metrics_file.read_bytes())
         if fields["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was saved by a later release of hyper. Upgrade to open it.")
-        metrics = Metrics.model_validate(fields)
-    for name in _files_read_back(metrics):
-        if not (path / name).is_file() or sha256(path / name) != metrics.checksums.get(name):
+        provenance, kind = Provenance.model_validate(fields), WholeReport if "metric" in fields else Report
+        report = kind.model_validate(fields | {"run_dir": str(path)})
+    for name in _files_read_back(report):
+        if not (path / name).is_file() or sha256(path / name) != provenance.checksums.get(name):
             raise InputError(f"{path / name} is missing or damaged. {remedy}")
     with reading(path / "data.json", "a run's data record", remedy):
         data = DataRecord.model_validate_json((path / "data.json").read_bytes())
-    report = Report.model_validate(dict(metrics) | {"run_dir": str(path)})
     return SavedRun(
         path,
         report,
-        build_config(metrics.model, {str(metrics_file): metrics.config}),
+        build_config(report.model, {str(metrics_file): report.config}),
         data,
-        metrics.fingerprint,
+        provenance.fingerprint,
     )
 
 
-def _files_read_back(report: Report) -> list[str]:
+def _files_read_back(report: Report | WholeReport) -> list[str]:
     """config.yaml is not among them: users edit it to make a preset."""
     per_seed = [
         f"seed-{run.seed}/{name}" for run in report.runs for name in ("weights.safetensors", "split.npy")

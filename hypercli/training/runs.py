@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,12 +16,15 @@ from hypercli.data.evidence import fit_evidence
 from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers
 from hypercli.data.splits import Part, labels_of, split_nodes
 from hypercli.errors import InputError, quoted
+from hypercli.training.checkpoints import Checkpoints
 from hypercli.training.classifier import Classifier, Inputs, Problem
 from hypercli.training.config import Config
 from hypercli.training.devices import Runtime
 from hypercli.training.loop import Check, Fit, Steps, fit
 from hypercli.training.memory import plan_runtime
 from hypercli.training.side_by_side import Job, side_by_side
+from hypercli.training.steps import NodeSteps
+from hypercli.training.wholes import Batches, TrainedWholes, WholeModel, WholeSteps
 
 log = logging.getLogger(__name__)
 Outcome = TypeVar("Outcome")
@@ -61,7 +64,18 @@ class Trainer:
             config = config.model_copy(update={"precision": runtime.default_precision()})
         self.config = config
         self.graph, self.classes, self.encoding = prepare(graph, config)
+        self.feature_dim = self.encoding.matrix_width
+        if graph.wholes:  # every batch has another shape, so no graph can be replayed
+            work = graph.num_incidences * config.model_dump()["hidden"]
+            self.runtime = replace(runtime.for_training(work, config.epochs), cuda_graph=False)
+            self.runtime = replace(self.runtime, keep_memory=runtime.device.type == "cpu")
+            self.batches, self.scoring_backend = (
+                Batches(graph, config, runtime.device),
+                runtime.single_pass_backend,
+            )
+            return
         self.problem = Problem(self.graph, config, self.encoding, runtime)
+        self.feature_dim = self.problem.own_width
         if not self.problem.width and not config.label_input:
             raise InputError(
                 f"{graph.name} has no features. Use the default preset, "
@@ -72,36 +86,44 @@ class Trainer:
     def train(
         self,
         seeds: Iterable[int],
-        finish: Callable[[TrainedRun], Outcome],
+        finish: Callable[[Any], Outcome],
         progress: TrainingProgress | None = None,
         should_stop: Callable[[], bool] = lambda: False,
+        checkpoints: Checkpoints | None = None,
     ) -> Iterator[Outcome]:
         """What `finish` makes of each run, in the order in which the runs end. The first always starts."""
-        wanted = takewhile(lambda numbered: not (numbered[0] and should_stop()), enumerate(seeds))
-        jobs = (self._run(seed, finish, progress, should_stop) for _, seed in wanted)
-        with keeping_freed_memory(self.runtime.keep_memory):
-            yield from side_by_side(jobs, self.runtime.runs_at_once, self.runtime.device)
 
-    def _run(
-        self,
-        seed: int,
-        finish: Callable[[TrainedRun], Outcome],
-        progress: TrainingProgress | None,
-        should_stop: Callable[[], bool],
-    ) -> Job[Outcome]:
+        def job(seed: int) -> Job[Outcome]:
+            on_check = partial(progress, self.config, seed) if progress else lambda _: None
+            torch.manual_seed(seed)
+            run = self._on_wholes if self.graph.wholes else self._on_nodes
+            return finish(
+                (yield from run(seed, lambda steps: fit(steps, on_check, should_stop, checkpoints)))
+            )
+
+        wanted = takewhile(lambda numbered: not (numbered[0] and should_stop()), enumerate(seeds))
+        with keeping_freed_memory(self.runtime.keep_memory):
+            yield from side_by_side(
+                (job(seed) for _, seed in wanted), self.runtime.runs_at_once, self.runtime.device
+            )
+
+    def _on_nodes(self, seed: int, fitted: Callable[[Steps], Job[Fit]]) -> Job[TrainedRun]:
         graph, config = self.graph, self.config
         parts = split_nodes(graph, config.split, seed)
         features = self.problem.own_features(seed)
         inputs = self.problem.inputs(features)
-        torch.manual_seed(seed)
         model = Classifier(config, self.problem.width, len(self.classes)).to(self.runtime.device)
         labels = labels_of(graph, parts, Part.TRAIN), labels_of(graph, parts, Part.VAL)
-        on_check = partial(progress, config, seed) if progress else lambda _: None
-        result = yield from fit(
-            Steps(model, inputs, *labels, config, self.runtime, seed), on_check, should_stop
-        )
+        result = yield from fitted(NodeSteps(model, inputs, *labels, config, self.runtime, seed))
         model.restore(result.weights)
-        return finish(TrainedRun(graph, seed, parts, features, inputs, model, result))
+        return TrainedRun(graph, seed, parts, features, inputs, model, result)
+
+    def _on_wholes(self, seed: int, fitted: Callable[[Steps], Job[Fit]]) -> Job[TrainedWholes]:
+        model = WholeModel(self.config, self.batches).to(self.runtime.device)
+        result = yield from fitted(WholeSteps(model, self.batches, self.config, self.runtime, seed))
+        model.restore(result.weights)
+        score = partial(model.score, self.batches, backend=self.scoring_backend)
+        return TrainedWholes(seed, result, self.batches.wholes.parts, score)
 
 
 def prepare(graph: Hypergraph, config: Config) -> tuple[Hypergraph, list[str], Encoding]:
@@ -109,6 +131,8 @@ def prepare(graph: Hypergraph, config: Config) -> tuple[Hypergraph, list[str], E
 
     A user's test labels shape neither: a class found only among them is one that the model never saw.
     """
+    if graph.wholes:
+        return graph, [], fit_encoding(graph, np.zeros(0, bool), structure=False)
     if len(graph.classes) < 2:
         found = f"only the class {quoted(graph.classes)}" if graph.classes else "no labels"
         raise InputError(

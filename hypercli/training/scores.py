@@ -18,6 +18,9 @@ class Spread(BaseModel):
         array = np.fromiter(values, float)
         return cls(mean=array.mean(), std=array.std(ddof=1) if len(array) > 1 else None)
 
+    def text(self, digits: int = 2) -> str:
+        return f"{self.mean:.{digits}f}" + ("" if self.std is None else f" ± {self.std:.{digits}f}")
+
 
 class Protocol(BaseModel):
     split: str
@@ -26,18 +29,36 @@ class Protocol(BaseModel):
     stratified: bool
     label_input: bool
 
+    def text(self) -> str:
+        drawn = f"{'stratified' if self.stratified else 'random'} {self.split} split"
+        split = {"column": "the table's split column", "official": "the dataset's own split"}.get(
+            self.split, drawn
+        )
+        features = f"{self.feature_dim:,} features"
+        if self.noise is not None:
+            features += f" made from the labels with noise {self.noise:g}"
+        return f"{split}, {features}" + ", training labels as input" * self.label_input
 
-class RunScore(BaseModel):
+
+class _RunRecord(BaseModel):
     seed: int
+    best_epoch: int
+    epochs: int
+    seconds: float
+    interrupted: bool
+
+
+class RunScore(_RunRecord):
     val_accuracy: float
     test_accuracy: float
     test_macro_f1: float
     test_nodes: int
-    best_epoch: int
-    epochs: int
-    seconds: float
     temperature: float  # divides the logits, to calibrate the probabilities
-    interrupted: bool
+
+
+class WholeScore(_RunRecord):
+    val_score: float
+    test_score: float
 
 
 class ClassScore(BaseModel):
@@ -54,9 +75,7 @@ class Published(Spread):
     table: str
 
 
-class Report(BaseModel):
-    """Accuracies and F1 scores are percentages."""
-
+class _Summary(BaseModel):
     model: str
     dataset: str
     device: str
@@ -65,13 +84,27 @@ class Report(BaseModel):
     run_dir: str
     config: dict[str, Any]
     protocol: Protocol
+    interrupted: bool
+
+
+class Report(_Summary):
+    """Accuracies and F1 scores are percentages."""
+
     test_accuracy: Spread
     test_macro_f1: Spread
     runs: list[RunScore] = Field(min_length=1)
     per_class: list[ClassScore]
     baselines: dict[str, Spread | None]
     published: Published | None
-    interrupted: bool
+
+
+class WholeReport(_Summary):
+    """For a dataset of whole hypergraphs, which has no accuracy."""
+
+    metric: str
+    test_score: Spread
+    test_accuracy: None = None
+    runs: list[WholeScore] = Field(min_length=1)
 
 
 def accuracy(truth: Integers, predicted: Integers) -> float:

@@ -2,52 +2,32 @@
 
 from bisect import insort
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hypercli.data.download import DownloadProgress
-from hypercli.data.hypergraph import Hypergraph, Integers
+from hypercli.data.hypergraph import Hypergraph
 from hypercli.data.loading import load
 from hypercli.data.source import Source
-from hypercli.data.splits import Part, describe_split
-from hypercli.errors import TrainingError
-from hypercli.files import require_new_folder, require_writable
-from hypercli.training.baselines import baseline_scores
-from hypercli.training.calibration import fit_temperature
+from hypercli.errors import InputError, TrainingError
+from hypercli.files import require_new_folder
+from hypercli.training.checkpoints import Checkpoints, claim, require_same_job
 from hypercli.training.config import config_class
 from hypercli.training.devices import choose_runtime, reporting_out_of_memory
 from hypercli.training.interrupts import stop_request
-from hypercli.training.loop import Fit
+from hypercli.training.outcomes import Outcome, outcome_of, report_of
 from hypercli.training.presets import resolve_config
-from hypercli.training.published import published_scores
-from hypercli.training.run_folder import DataRecord, default_path, save_run
-from hypercli.training.runs import TrainedRun, Trainer, TrainingProgress
-from hypercli.training.scores import (
-    Protocol,
-    Report,
-    RunScore,
-    Spread,
-    accuracy,
-    summarise,
-    test_scores,
-)
+from hypercli.training.run_folder import DataRecord, default_path, open_run, save_run
+from hypercli.training.runs import Trainer, TrainingProgress
+from hypercli.training.scores import Report, WholeReport
 
 
 class Interrupted(KeyboardInterrupt):
     """Raised once the finished runs and the best checkpoint so far are saved."""
 
-    def __init__(self, report: Report):
-        self.report = report
-
-
-@dataclass(frozen=True)
-class _Run:
-    score: RunScore
-    fit: Fit
-    parts: Integers
-    test: tuple[Integers, Integers]  # true and predicted labels
-    baselines: dict[str, float | None]
+    def __init__(self, report: Report | WholeReport, resume_from: Path):
+        self.report, self.resume_from = report, resume_from
 
 
 def train(
@@ -57,90 +37,72 @@ def train(
     preset: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
+    resume: bool = False,
     device: str = "auto",
     backend: str = "auto",
     cuda_graph: bool = True,
     progress: TrainingProgress | None = None,
     download_progress: DownloadProgress | None = None,
-) -> Report:
-    """`settings` override the preset, as in `{"noise": 0.6, "runs": 10}`."""
+) -> Report | WholeReport:
+    """`settings` override the preset, as in `{"noise": 0.6, "runs": 10}`.
+
+    With `resume`, go on with whatever the same call has done towards `out`, which may be all or nothing.
+    """
     config_class(model)
     runtime = choose_runtime(device, backend, cuda_graph)
-    if out is not None:
+    if resume and out is None:
+        raise InputError("--resume needs the run's folder. Name it with --out.")
+    earlier = open_run(out) if out is not None and resume and Path(out, "metrics.json").exists() else None
+    if out is not None and not earlier:
         require_new_folder(Path(out))
     graph = data if isinstance(data, Hypergraph) else load(data, progress=download_progress)
-    config = resolve_config(model, graph, preset, settings)
-    path = default_path(model, graph.name) if out is None else Path(out)
-    require_writable(path)
-
     with reporting_out_of_memory():
-        trainer = Trainer(graph, config, runtime)
-    runs: list[_Run] = []
-    failure = None
+        trainer = Trainer(graph, resolve_config(model, graph, preset, settings), runtime)
+    job = trainer.config.model_dump() | {"data": graph.fingerprint()}
+    if earlier:
+        require_same_job(earlier.path, earlier.config.model_dump() | {"data": earlier.fingerprint}, job)
+        if not earlier.report.interrupted and len(earlier.report.runs) == trainer.config.runs:
+            return earlier.report
+
+    source = None if isinstance(data, Hypergraph) else Source.of(data).absolute()
+    record = DataRecord(
+        source=source and replace(source, id_column=graph.id_column),  # so that new data is matched by name
+        classes=trainer.classes,
+        encoding=trainer.encoding,
+        node_ids=[] if graph.wholes else graph.node_ids.tolist(),
+    )
+    with claim(default_path(model, graph.name) if out is None else Path(out), job, resume) as checkpoints:
+        return _train_and_save(trainer, record, checkpoints, bool(earlier), progress)
+
+
+def _train_and_save(
+    trainer: Trainer,
+    record: DataRecord,
+    checkpoints: Checkpoints,
+    replacing: bool,
+    progress: TrainingProgress | None,
+) -> Report | WholeReport:
+    outcomes: list[Outcome] = []
+    seeds, failure = range(trainer.config.seed, trainer.config.seed + trainer.config.runs), None
     with stop_request() as stop:
         try:
             with reporting_out_of_memory():
-                for run in trainer.train(
-                    range(config.seed, config.seed + config.runs), _scored, progress, stop.is_set
-                ):
-                    insort(runs, run, key=lambda run: run.score.seed)
+                for outcome in trainer.train(seeds, outcome_of, progress, stop.is_set, checkpoints):
+                    insort(outcomes, outcome, key=lambda outcome: outcome.score.seed)
         except (TrainingError, KeyboardInterrupt) as error:
-            if not runs:
+            if not outcomes:
                 raise
             failure = error
-        source = None if isinstance(data, Hypergraph) else Source.of(data).absolute()
-        source = source and replace(source, id_column=graph.id_column)  # so that new data is matched by name
-        record = DataRecord(
-            source=source,
-            classes=trainer.classes,
-            encoding=trainer.encoding,
-            node_ids=graph.node_ids.tolist(),
+        report = save_run(
+            report_of(trainer, outcomes, checkpoints.run, stop.is_set()),
+            record,
+            checkpoints.job["data"],
+            {outcome.score.seed: (outcome.fit, outcome.parts) for outcome in outcomes},
+            replacing,
         )
-        fits = {run.score.seed: (run.fit, run.parts) for run in runs}
-        report = save_run(_report(trainer, runs, path, stop.is_set()), record, graph.fingerprint(), fits)
-    if isinstance(failure, TrainingError):
-        raise TrainingError(f"{failure} The runs that finished are saved in {report.run_dir}.") from failure
     if stop.is_set():
-        raise Interrupted(report)
+        raise Interrupted(report, checkpoints.run)
+    if failure:
+        raise TrainingError(f"{failure} The runs that finished are saved in {report.run_dir}.") from failure
+    checkpoints.discard()
     return report
-
-
-def _scored(run: TrainedRun) -> _Run:
-    val, test = run.outcome(Part.VAL), run.outcome(Part.TEST)
-    score = RunScore(
-        seed=run.seed,
-        val_accuracy=accuracy(*val),
-        **test_scores(*test),
-        best_epoch=run.fit.best_epoch,
-        epochs=run.fit.curve[-1].epoch,
-        seconds=run.fit.seconds,
-        temperature=fit_temperature(run.logits[run.parts == Part.VAL], val[0]),
-        interrupted=run.fit.interrupted,
-    )
-    on_host = replace(run.fit, weights={name: value.cpu() for name, value in run.fit.weights.items()})
-    return _Run(score, on_host, run.parts, test, baseline_scores(run.graph, run.features, run.parts))
-
-
-def _report(trainer: Trainer, runs: list[_Run], path: Path, interrupted: bool) -> Report:
-    graph, config, runtime = trainer.graph, trainer.config, trainer.runtime
-    baselines = {name: [run.baselines[name] for run in runs] for name in runs[0].baselines}
-    return Report(
-        model=config.model,
-        dataset=graph.name,
-        device=str(runtime.device),
-        backend=runtime.backend,
-        precision=config.precision,
-        run_dir=str(path),
-        config=config.model_dump(),
-        protocol=Protocol(
-            split=describe_split(graph, config.split),
-            noise=config.noise,
-            feature_dim=trainer.problem.own_width,
-            stratified=graph.benchmark is None and graph.marks is None,
-            label_input=bool(config.label_input),
-        ),
-        **summarise([run.score for run in runs], [run.test for run in runs], graph.classes),
-        baselines={name: None if None in scores else Spread.of(scores) for name, scores in baselines.items()},  # type: ignore[arg-type]
-        published=published_scores(graph, config).get(config.model),
-        interrupted=interrupted,
-    )

@@ -80,7 +80,7 @@ def test_the_gate_auc_is_the_share_of_pairs_in_the_right_order(mirror):
         graph.members.sum(0)[part.nonzero()[1]] for part in (graph.members > graph.added, graph.added)
     )
     in_order = stats.mannwhitneyu(original, added).statistic / len(original) / len(added)
-    assert (none["degree_auc"], none["gate_auc"]) == pytest.approx((in_order, 0.5))
+    assert (evidence["degree_auc"], "gate_auc" in none) == (pytest.approx(in_order), False)
     assert evidence["gate_auc"] > in_order + 0.05
 
 

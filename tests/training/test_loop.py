@@ -12,9 +12,10 @@ from hypercli.errors import TrainingError
 from hypercli.models import MODELS
 from hypercli.training.classifier import Classifier, Problem
 from hypercli.training.devices import GraphReplay, Runtime, choose_runtime
-from hypercli.training.loop import Steps, fit
+from hypercli.training.loop import fit
 from hypercli.training.presets import resolve_config
 from hypercli.training.side_by_side import alone, side_by_side
+from hypercli.training.steps import NodeSteps
 from tests.support import hypergraph
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -39,7 +40,7 @@ def steps_for(model, runtime=None, seed=0, **settings):
     torch.manual_seed(0)
     classifier = Classifier(config, problem.width, 2).to(runtime.device)
     labels = (labels_of(graph, parts, part) for part in (Part.TRAIN, Part.VAL))
-    return Steps(classifier, problem.inputs(problem.own_features(0)), *labels, config, runtime, seed)
+    return NodeSteps(classifier, problem.inputs(problem.own_features(0)), *labels, config, runtime, seed)
 
 
 def fitting(steps):
@@ -158,7 +159,7 @@ def test_keeps_the_best_checkpoint_and_stops_early():
         optimiser=SimpleNamespace(checkpoint=model.state_dict),
         config=SimpleNamespace(epochs=100, validate_every=2, patience=3),
         runtime=choose_runtime("cpu"),
-        val_nodes=range(10),
+        merit=lambda correct: 10 * correct,
         train=lambda: model.weight.data.add_(1).sum(),
         validate=lambda: torch.tensor(next(validations)),
     )

@@ -8,6 +8,7 @@ from sklearn.feature_selection import f_classif
 
 from hypercli.models import Features
 from hypercli.models.screening import Screen
+from hypercli.ops import Incidence
 from hypercli.training.consistency import Consistency
 from tests.training.test_loop import steps_for
 
@@ -18,12 +19,18 @@ def test_the_screen_keeps_what_an_f_test_on_the_training_nodes_keeps():
     x[:, :4] += labels[:, None] * torch.tensor([1, 0.5, 0.3, 0.2])
     x[:, 5] = 7
     x[100:, 6] += 5 * labels[100:]  # tells the labels of nodes outside training only
-    screen = Screen(40, false_columns=2)
-    screen.calibrate(Features(x), labels.masked_fill(torch.arange(200) >= 100, -1))
+    x[:, :3] *= torch.rand(200, 3) < 0.7
+    words = x[:, :3]
+    features = Features(x[:, 3:], Incidence(*words.nonzero().T, (200, 3)), words[words != 0][:, None])
+    screen = Screen(40, false_columns=2, relevance=0.5)
+    screen.calibrate(features, labels.masked_fill(torch.arange(200) >= 100, -1))
     with np.errstate(all="ignore"), pytest.warns(UserWarning, match="constant"):
-        wanted = f_classif(x[:100].double(), labels[:100])[1] <= 2 / 40
-    assert wanted[0] and not wanted[6]
-    assert torch.equal(screen(Features(x)).dense, x * torch.tensor(wanted))
+        statistic, chance = f_classif(x[:100].double(), labels[:100])
+    statistic = np.nan_to_num(statistic)
+    wanted = x * torch.tensor((chance <= 2 / 40) * (statistic / statistic.mean()) ** 0.5).float()
+    assert wanted[:, 0].any() and not wanted[:, 6].any()
+    torch.testing.assert_close(screen(features).dense, wanted[:, 3:])
+    torch.testing.assert_close(screen(features).values[:, 0], wanted[:, :3][words != 0])
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

@@ -2,8 +2,8 @@
 split: 20/20/60
 epochs: 500
 
-# Ours, from the paper's grid: the best of a few points on validation accuracy.
-hidden: 256
+# Ours, from the paper's grid: the best of its 12 points at this width on validation accuracy.
+hidden: 128
 lr: 0.001
 weight_decay: 0.01
 
@@ -15,4 +15,4 @@ latent: 16
 dropout: 0.7
 alpha: 0.1
 beta: 0.01
-patience: 100
+patience: 50

@@ -15,4 +15,5 @@ latent: 16
 dropout: 0.5
 alpha: 0.1
 beta: 0.01
-patience: 100
+validate_every: 5
+patience: 15

@@ -5,9 +5,9 @@ noise: 1.0  # it also reports 0.6
 feature_dim: 100  # as in AllSet and ED-HNN, which it follows
 gate_rate: 0.5  # λ, Table IV
 
-# Ours, from the paper's grid: the best of a few points on validation accuracy.
-hidden: 256
-lr: 0.01
+# Ours, from the paper's grid: the best of all 48 points on validation accuracy.
+hidden: 64
+lr: 0.1
 weight_decay: 0.01
 
 # Ours: the paper gives no value.
@@ -17,4 +17,4 @@ latent: 16
 dropout: 0.5
 alpha: 0.1
 beta: 0.01
-patience: 100
+patience: 50

@@ -5,7 +5,7 @@ noise: 1.0  # it also reports 0.6
 feature_dim: 100  # as in AllSet and ED-HNN, which it follows
 gate_rate: 0.3  # λ, Table IV
 
-# Ours, from the paper's grid: the best of a few points on validation accuracy.
+# Ours, from the paper's grid: the best of its 12 points at this width on validation accuracy.
 hidden: 128
 lr: 0.01
 weight_decay: 0.01
@@ -17,4 +17,4 @@ latent: 16
 dropout: 0.5
 alpha: 0.1
 beta: 0.01
-patience: 100
+patience: 50

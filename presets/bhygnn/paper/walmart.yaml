@@ -4,17 +4,18 @@ epochs: 500
 noise: 1.0  # it also reports 0.6
 feature_dim: 100  # as in AllSet and ED-HNN, which it follows
 
-# Ours, from the paper's grid: the best of a few points on validation accuracy.
+# Ours, from the paper's grid: the best of 2 points on validation accuracy.
 hidden: 64
 lr: 0.01
 weight_decay: 0.001
 
 # Ours: the paper gives no value.
 gate_rate: 0.9
-layers: 2
+layers: 1
 heads: 4
 latent: 16
 dropout: 0.2
 alpha: 0.1
 beta: 0.01
-patience: 100
+validate_every: 5
+patience: 15

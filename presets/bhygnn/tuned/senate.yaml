@@ -1,0 +1,20 @@
+# The paper's protocol.
+split: 20/20/60
+noise: 1.0
+feature_dim: 100
+
+# Chosen on validation accuracy.
+epochs: 100
+validate_every: 2
+lr: 0.01
+weight_decay: 0.01
+layers: 1
+hidden: 32
+dropout: 0.5
+heads: 2
+latent: 8
+gate_rate: 0.9
+
+# Beyond the paper.
+screen: 0.3
+averaging: 0.9

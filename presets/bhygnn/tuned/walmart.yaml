@@ -1,0 +1,23 @@
+# The paper's protocol.
+split: 20/20/60
+noise: 1.0
+feature_dim: 100
+
+# Chosen on validation accuracy.
+epochs: 250
+validate_every: 10
+lr: 0.03
+weight_decay: 0
+layers: 1
+hidden: 32
+dropout: 0
+heads: 1
+latent: 4
+gate_rate: 0.9
+
+# Beyond the paper.
+screen: 0.1
+averaging: 0.9
+standardise: true
+label_input: 0.7
+structure_features: true

@@ -1,0 +1,13 @@
+# The paper's protocol, with the features that it leaves open.
+split: 50/25/25
+noise: 1.0
+
+# Ours: Table 5 has no row for it.
+layers: 2
+hidden: 32
+tau: 0.5
+dropout: 0.2
+lr: 0.01
+epochs: 200
+validate_every: 5
+patience: 8

@@ -1,0 +1,16 @@
+# The paper's protocol.
+split: 50/25/25
+
+# Chosen on validation accuracy.
+epochs: 200
+validate_every: 4
+lr: 0.01
+weight_decay: 0.001
+layers: 1
+hidden: 128
+dropout: 0.3
+tau: 0.5
+
+# Beyond the paper.
+averaging: 0.95
+label_input: 0.5

@@ -1,0 +1,19 @@
+# The paper's protocol.
+split: 50/25/25
+noise: 1.0
+feature_dim: null
+
+# Chosen on validation accuracy.
+epochs: 300
+validate_every: 10
+lr: 0.02
+weight_decay: 0
+layers: 1
+hidden: 64
+dropout: 0
+tau: 0.5
+
+# Beyond the paper.
+averaging: 0.9
+label_input: 0.8
+structure_features: true

@@ -1,0 +1,9 @@
+# Ours. `layers` must be the distance.
+split: 50/25/25
+epochs: 200
+validate_every: 5
+patience: 20
+lr: 0.01
+layers: 6
+hidden: 32
+dropout: 0

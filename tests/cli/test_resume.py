@@ -1,0 +1,74 @@
+import json
+import signal
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+from hypercli.training.checkpoints import claim
+
+TRAIN = (
+    "train bhygnn --data synthetic --epochs 26 --runs 2 --json --set hidden=8 --set feature_dim=4 "
+    "--set validate_every=3 --set consistency=1 --set averaging=0.8 --set label_input=0.5 "
+    "--set standardise=true --backend torch"
+)
+
+
+def stopped_at(monkeypatch, seed, epoch, stop):
+    from hypercli.training.steps import NodeSteps
+
+    step = NodeSteps.train
+
+    def train(steps):
+        loss = step(steps)
+        if (steps.seed, steps.optimiser.count) == (seed, epoch):
+            monkeypatch.setattr(NodeSteps, "train", step)
+            stop()
+        return loss
+
+    monkeypatch.setattr(NodeSteps, "train", train)
+
+
+def assert_same_run(one, other):
+    for seed in ("seed-0", "seed-1"):
+        assert Path(one, seed, "curve.csv").read_text() == Path(other, seed, "curve.csv").read_text()
+        weights = (
+            safetensors.torch.load_file(Path(run, seed, "weights.safetensors")) for run in (one, other)
+        )
+        torch.testing.assert_close(*weights, atol=0, rtol=0)
+    assert not json.loads(Path(one, "metrics.json").read_text())["interrupted"]
+    assert sorted(path.name for path in Path().iterdir()) == sorted([one, other])
+
+
+def test_two_interruptions_end_as_an_unbroken_run_does(hyper, monkeypatch):
+    hyper(f"{TRAIN} --out whole")
+    for seed, epoch in ((0, 22), (1, 21)):  # between two validations, and at one
+        stopped_at(monkeypatch, seed, epoch, lambda: signal.raise_signal(signal.SIGINT))
+        assert "--out run --resume" in hyper(f"{TRAIN} --out run --resume", status=130).err
+    Path("run/notes.txt").write_text("mine")
+    assert "another 'lr'" in hyper(f"{TRAIN} --out run --resume --set lr=0.5", status=2).err
+
+    stopped_at(monkeypatch, 1, 21, pytest.fail)  # no epoch is trained twice
+    report = hyper(f"{TRAIN} --out run --resume").json
+    assert_same_run("run", "whole")
+    assert Path("run/notes.txt").read_text() == "mine"
+    assert hyper(f"{TRAIN} --out run --resume").json == report
+
+
+def test_a_crash_resumes_from_the_last_timed_checkpoint(hyper, monkeypatch):
+    hyper(f"{TRAIN} --out whole --precision bfloat16")
+    monkeypatch.setattr("hypercli.training.checkpoints.SECONDS_BETWEEN_SAVES", 0)
+    stopped_at(monkeypatch, 0, 8, lambda: 1 / 0)
+    hyper(f"{TRAIN} --out run --precision bfloat16", status=70)
+    monkeypatch.setattr("hypercli.training.checkpoints.SECONDS_BETWEEN_SAVES", 60)
+    assert "Add --resume" in hyper(f"{TRAIN} --out run --precision bfloat16", status=2).err
+    stopped_at(monkeypatch, 0, 7, pytest.fail)
+    hyper(f"{TRAIN} --out run --precision bfloat16 --resume")
+    assert_same_run("run", "whole")
+
+
+def test_a_name_that_another_job_holds(hyper):
+    with claim(Path("run"), {}, resume=False):
+        assert "Another process" in hyper(f"{TRAIN} --out run --resume", status=2).err
+        assert hyper("train mlp --data synthetic --epochs 1 --out run --json").json["run_dir"] == "run-2"

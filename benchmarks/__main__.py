@@ -7,24 +7,25 @@ import multiprocessing
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
-from benchmarks import cases, precision, reference
+from benchmarks import cases, libraries, precision, reference
 from benchmarks.commands import command_times
 from benchmarks.limits import bandwidth, matrix_rate
 from benchmarks.step import Timing, measure, prepare
 from hypercli.errors import TrainingError
 
-PARTS = ("steps", "growth", "commands", "precision", "h100")
+Result = TypeVar("Result")
+PARTS = ("steps", "growth", "commands", "precision", "h100", "libraries")
 
 
-def isolated(problem: tuple[Any, ...], plain: bool, seconds: float) -> Timing:
+def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, problem, plain, seconds).result()
+        return pool.submit(function, *arguments).result()
 
 
 def compare(model: str, name: str, device: str, seconds: float) -> tuple[Timing, Timing, str]:
@@ -37,11 +38,11 @@ def compare(model: str, name: str, device: str, seconds: float) -> tuple[Timing,
             settings["latent"] = min(settings["latent"], settings["hidden"])
         arguments = model, name, "paper", settings, device
         try:
-            plain = isolated(arguments, True, seconds)
+            plain = isolated(measure, arguments, True, seconds)
         except TrainingError:
             continue
         width = f"{wanted >> halvings} of {wanted}" if halvings else str(wanted)
-        return plain, isolated(arguments, False, seconds), width
+        return plain, isolated(measure, arguments, False, seconds), width
     raise TrainingError(f"The reference for {model} fits on {name} at no width.")
 
 
@@ -92,7 +93,8 @@ def growth(models: list[str], device: str, seconds: float) -> None:
     )
     for model in models:
         one, ten = (
-            isolated((model, f"walmart-x{n}", "default", {}, device), False, seconds) for n in (1, 10)
+            isolated(measure, (model, f"walmart-x{n}", "default", {}, device), False, seconds)
+            for n in (1, 10)
         )
         times = f"{1000 * one.seconds:,.0f}", f"{1000 * ten.seconds:,.0f}", f"{ten.seconds / one.seconds:.1f}"
         sizes = (
@@ -144,6 +146,22 @@ def h100(models: list[str], datasets: list[str]) -> None:
             print_row([f"{model} {name}", str(len(found["kernels"])), f"{found['seconds']:.1f}", *sizes])
 
 
+def beside_libraries(datasets: list[str], device: str, seconds: float) -> None:
+    print_header(
+        "Case", *(f"{name} ms" for name in libraries.LIBRARIES), "Ours ms", "Speed-up over the faster"
+    )
+    for model in ("hgnn", "hcha"):
+        for name in datasets:
+            *others, ours = times = [
+                isolated(libraries.step_seconds, model, name, library, device, seconds)
+                for library in (*libraries.LIBRARIES.values(), None)
+            ]
+            fastest = min((value for value in others if not math.isnan(value)), default=math.nan)
+            print_row(
+                [f"{model} {name}", *(f"{1000 * value:,.1f}" for value in times), f"{fastest / ours:.1f}×"]
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -170,6 +188,8 @@ def main() -> None:
         commands(options.device)
     if "precision" in options.parts:
         precisions(options.device)
+    if "libraries" in options.parts:
+        beside_libraries(options.datasets, options.device, options.seconds)
     if "h100" in options.parts:
         h100(options.models, options.datasets)
 

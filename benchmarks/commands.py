@@ -82,6 +82,12 @@ def command_times(device: str) -> Iterator[Row]:
                 f"predict {run} --device {device} --out {{out}}.csv",
                 partial(hypercli.predict, run, out=work / "labels.csv", device=device),
             )
+        page = work / "report.html"
+        yield row(
+            "report bhygnn walmart",
+            f"report {run} --device {device} --out {page}",
+            partial(hypercli.write_report, run, page, device=device),
+        )
         for rows in (10**6, 10**7):
             write_orders(folder := work / f"orders-{rows}", rows)
             seconds, peak = _process("-c", f"import hypercli; hypercli.load({str(folder)!r})")

@@ -66,7 +66,10 @@ def measure(problem_arguments: tuple[Any, ...], plain: bool, seconds: float) -> 
 
     with reporting_out_of_memory():
         if plain:
-            return Timing(_median_seconds(_plain_step(problem), seconds), peak())
+            model = _model(problem)
+            return Timing(
+                median_seconds(plain_step(problem, model, plain_forward(problem, model)), seconds), peak()
+            )
         runtime = plan_runtime(problem, classes)
         with keeping_freed_memory(runtime.keep_memory):
             steps = steps_for(problem, runtime, 0)
@@ -76,13 +79,13 @@ def measure(problem_arguments: tuple[Any, ...], plain: bool, seconds: float) -> 
             del steps
             rounds = ROUNDS_ON_GPU if device.type == "cuda" else 1
             median = (
-                _median_seconds(_our_steps(problem, runtime, rounds), seconds) / rounds / runtime.runs_at_once
+                median_seconds(_our_steps(problem, runtime, rounds), seconds) / rounds / runtime.runs_at_once
             )
         estimate = peak_bytes(problem, problem.config, classes, runtime)
     return Timing(median, peak(), estimate, work.operations, work.traffic)
 
 
-def _median_seconds(call: Callable[[], object], seconds: float) -> float:
+def median_seconds(call: Callable[[], object], seconds: float) -> float:
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < seconds:
         start = time.perf_counter()
@@ -122,16 +125,18 @@ def _our_steps(problem: Problem, runtime: Runtime, rounds: int) -> Callable[[], 
     return lambda: list(side_by_side((job(*pair) for pair in calls), len(calls), runtime.device))
 
 
+def dense_features(problem: Problem) -> torch.Tensor:
+    return torch.as_tensor(problem.own_features(0).whole().toarray(), device=problem.runtime.device)
+
+
 def plain_forward(problem: Problem, model: Classifier) -> Callable[[], tuple[torch.Tensor, Any]]:
-    own, graph, config = problem.own_features(0), problem.graph, problem.config
-    x = torch.as_tensor(np.hstack([own.sparse.toarray(), own.dense]), device=problem.runtime.device)
+    x, graph, config = dense_features(problem), problem.graph, problem.config
     edge, node = (torch.as_tensor(ends, device=x.device).long() for ends in graph.members.nonzero())
     return lambda: REFERENCES[config.model](model.network, config, x, node, edge, graph.num_edges)
 
 
-def _plain_step(problem: Problem) -> Callable[[], object]:
-    model = _model(problem)
-    forward, config = plain_forward(problem, model), problem.config
+def plain_step(problem: Problem, model: torch.nn.Module, forward: Callable[[], Any]) -> Callable[[], object]:
+    config = problem.config
     train, val = (torch.as_tensor(labels, device=problem.runtime.device) for labels in _labels(problem))
     optimizer = torch.optim.Adam(model.parameters(), config.lr, weight_decay=config.weight_decay)
 

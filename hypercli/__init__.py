@@ -8,10 +8,12 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from hypercli.analysis.augment import augment as augment
     from hypercli.analysis.homophily import homophily as homophily
+    from hypercli.analysis.plots import plot_homophily as plot_homophily
     from hypercli.analysis.spectrum import spectrum as spectrum
     from hypercli.data.cache import fetch as fetch
     from hypercli.data.loading import load as load
     from hypercli.data.source import Source as Source
+    from hypercli.report.page import write_report as write_report
     from hypercli.studies.reproduce import reproduce as reproduce
     from hypercli.studies.tune import tune as tune
     from hypercli.studies.workers import Hardware as Hardware
@@ -27,6 +29,8 @@ _MODULES = {
     "fetch": "data.cache",
     "load": "data.loading",
     "Source": "data.source",
+    "plot_homophily": "analysis.plots",
+    "write_report": "report.page",
     "reproduce": "studies.reproduce",
     "tune": "studies.tune",
     "Hardware": "studies.workers",

@@ -8,7 +8,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from hypercli import __version__
-from hypercli.cli import augment, evaluate, fetch, homophily, output, predict, reproduce, train, tune
+from hypercli.cli import augment, evaluate, fetch, homophily, output, predict, report, reproduce, train, tune
+from hypercli.cli.options import with_quiet_option
 from hypercli.cpu import set_cpu_defaults
 from hypercli.errors import HyperError, StorageError, TrainingError
 
@@ -16,19 +17,13 @@ INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 70, 130, 141
 
 app = typer.Typer(
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("fetch")(fetch.command)
-app.command("homophily")(homophily.command)
-app.command("augment")(augment.command)
-app.command("train")(train.command)
-app.command("eval")(evaluate.command)
-app.command("predict")(predict.command)
-app.command("tune")(tune.command)
-app.command("reproduce")(reproduce.command)
+for module in (fetch, homophily, augment, train, evaluate, predict, report, tune, reproduce):
+    name = "eval" if module is evaluate else module.__name__.rpartition(".")[2]
+    app.command(name)(with_quiet_option(module.command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hypercli.cli import completion
 from hypercli.cli.options import Json
 from hypercli.cli.output import print_json_once, print_table, say
 from hypercli.cli.progress import Bar
@@ -14,7 +15,10 @@ from hypercli.errors import InputError, StorageError
 
 
 def command(
-    names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="With none, list all.")] = None,
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="[NAME]...", help="With none, list all.", autocompletion=completion.datasets),
+    ] = None,
     every: Annotated[bool, Option("--all", help="Every dataset.")] = False,
     verify: Annotated[bool, Option("--verify", help="Only check; exit with 3 on damage.")] = False,
     remove: Annotated[bool, Option("--remove", help="Delete from the cache.")] = False,

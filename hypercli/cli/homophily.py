@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from hypercli.analysis.homophily import homophily
+from hypercli.cli import completion
 from hypercli.cli.options import DATA_HELP, Json, with_column_options
 from hypercli.cli.output import number, print_json_once, print_table, say
 from hypercli.cli.progress import Bar
@@ -34,9 +35,14 @@ log = logging.getLogger(__name__)
 @with_column_options
 def command(
     columns: Source,
-    data: Annotated[list[str], Argument(metavar="DATA...", help=DATA_HELP)],
+    data: Annotated[
+        list[str], Argument(metavar="DATA...", help=DATA_HELP, autocompletion=completion.datasets)
+    ],
     per_node: Annotated[Path | None, Option(metavar="FILE", help="Export each node's h(v).")] = None,
     per_edge: Annotated[Path | None, Option(metavar="FILE", help="Export each hyperedge's h(e).")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the histograms: .png, .svg or .pdf.")
+    ] = None,
     with_spectrum: Annotated[
         bool, Option("--spectrum", help="Add components, the spectral gap and Cheeger bounds.")
     ] = False,
@@ -53,8 +59,14 @@ def command(
         if len(sources) > 1:
             raise InputError("--per-node and --per-edge export one dataset. Run the command once for each.")
         export.check_outputs([per_node, per_edge], sources[0].files())
+    if plot:
+        from hypercli.analysis import plots
+
+        plots.require_figure_name(plot)
     with Bar() as bar:
         results = [homophily(load(source, features=False, progress=bar.download)) for source in sources]
+    for graph in (result.graph for result in results if result.graph.wholes):
+        log.warning(f"{graph.name} labels whole hypergraphs, not nodes, so homophily is undefined.")
     for graph in (result.graph for result in results if not result.graph.benchmark):
         log.info(f"Read {graph.describe()}.")
         if not graph.classes:
@@ -65,6 +77,8 @@ def command(
         tables = {per_node: results[0].node_table, per_edge: results[0].edge_table}
         export.write_tables({path: table() for path, table in tables.items() if path})
 
+    if plot:
+        plots.plot_homophily(results, plot)
     summaries = [result.summary() for result in results]
     if with_spectrum:
         from hypercli.analysis.spectrum import spectrum

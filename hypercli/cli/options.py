@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from hypercli.cli import completion
 from hypercli.data.source import Source
 from hypercli.errors import InputError
 
@@ -29,10 +31,20 @@ MinAccuracy = Annotated[
     float | None,
     Option(metavar="PERCENT", callback=_percentage, help="Exit with 1 if the mean test accuracy is lower."),
 ]
-Model = Annotated[str, Argument(metavar="MODEL", help="bhygnn, healhgnn or a baseline, such as mlp.")]
-Data = Annotated[str, Option("--data", metavar="DATA", help=DATA_HELP)]
+Model = Annotated[
+    str,
+    Argument(
+        metavar="MODEL", help="bhygnn, healhgnn or a baseline, such as mlp.", autocompletion=completion.models
+    ),
+]
+Data = Annotated[str, Option("--data", metavar="DATA", help=DATA_HELP, autocompletion=completion.datasets)]
 Preset = Annotated[
-    str | None, Option(metavar="NAME|FILE", help="Default: paper, or default where the paper has none.")
+    str | None,
+    Option(
+        metavar="NAME|FILE",
+        help="Default: paper, or default where the paper has none.",
+        autocompletion=completion.presets,
+    ),
 ]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
@@ -44,7 +56,13 @@ Threads = Annotated[int, Option(help="CPU threads of each worker.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `hyper train` saved.")]
 OtherData = Annotated[
-    str | None, Option("--data", metavar="DATA", help=f"{DATA_HELP} Default: the run's own.")
+    str | None,
+    Option(
+        "--data",
+        metavar="DATA",
+        help=f"{DATA_HELP} Default: the run's own.",
+        autocompletion=completion.datasets,
+    ),
 ]
 
 
@@ -71,20 +89,31 @@ def _columns(
     return Source("", nodes, id_column, label_column, member_column, group_column, tuple(ignore_column or ()))
 
 
-def with_column_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's `columns: Source` parameter with the options that make it up."""
-    shared = inspect.signature(_columns).parameters
-    own = [
-        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "columns"
-    ]
+def _quiet(
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")] = False,
+) -> None:
+    logging.getLogger("hypercli").setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def _with_options_of(
+    group: Callable[..., Any], into: str, command: Callable[..., None]
+) -> Callable[..., None]:
+    """Give a command the options of `group`, whose result it gets as the parameter `into`, if it has that."""
+    shared, parameters = inspect.signature(group).parameters, inspect.signature(command).parameters
+    own = [parameter for name, parameter in parameters.items() if name != into]
 
     @functools.wraps(command)
     def wrapper(**values: Any) -> None:
-        command(columns=_columns(**{name: values.pop(name) for name in shared}), **values)
+        result = group(**{name: values.pop(name) for name in shared})
+        command(**values | ({into: result} if into in parameters else {}))
 
     wrapper.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared.values())}
     return wrapper
+
+
+with_column_options = functools.partial(_with_options_of, _columns, "columns")
+with_quiet_option = functools.partial(_with_options_of, _quiet, "quiet")
 
 
 def other_source(data: str | None, columns: Source) -> Source | None:

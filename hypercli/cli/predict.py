@@ -18,6 +18,9 @@ def command(
     out: Annotated[Path, Option(metavar="FILE", help="Labels and probabilities: .csv, .parquet or .xlsx.")],
     data: OtherData = None,
     embeddings: Annotated[Path | None, Option(metavar="FILE", help="Also write a vector per node.")] = None,
+    explain: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the gates, or the boundary scores.")
+    ] = None,
     device: Device = "auto",
     backend: Backend = "auto",
     as_json: Json = False,
@@ -34,13 +37,18 @@ def command(
             other_source(data, columns),
             out=out,
             embeddings=embeddings or False,
+            explain=explain or False,
             device=device,
             backend=backend,
             download_progress=bar.download,
         )
     nodes, predicted = len(predictions.labels), int((predictions.labels["source"] == "predicted").sum())
     if as_json:
-        files = {"out": str(out), "embeddings": embeddings and str(embeddings)}
+        files = {
+            "out": str(out),
+            "embeddings": embeddings and str(embeddings),
+            "explain": explain and str(explain),
+        }
         print_json_once(
             {"run_dir": str(run), "nodes": nodes, "given": nodes - predicted, "predicted": predicted} | files
         )
@@ -48,3 +56,5 @@ def command(
     say(f"Wrote {out}: {predicted:,} predicted labels and {nodes - predicted:,} given ones")
     if embeddings:
         say(f"Wrote {embeddings}: a vector for each of {nodes:,} nodes")
+    if predictions.explanation is not None:
+        say(f"Wrote {explain}: {len(predictions.explanation):,} rows of {', '.join(predictions.explanation)}")

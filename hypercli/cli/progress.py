@@ -49,6 +49,8 @@ class Bar:
         self._show(title, done, total, f"{done}/{total} runs")
 
     def _show(self, title: str, done: int, total: int | None, detail: str) -> None:
+        if not log.isEnabledFor(logging.INFO):
+            return
         if not sys.stderr.isatty():
             if time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
                 self._last_line = time.monotonic()

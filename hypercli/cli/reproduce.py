@@ -6,26 +6,45 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hypercli.cli import completion
 from hypercli.cli.options import Assignments, Device, Jobs, Json, Ray, Threads, settings_of
 from hypercli.cli.output import print_json_once, print_table, say
 from hypercli.cli.progress import Bar
 from hypercli.errors import PartlyFailed
+from hypercli.shipped import study_names
 
 log = logging.getLogger(__name__)
 
 
 def command(
     study: Annotated[
-        str | None, Argument(metavar="[STUDY]", help="A study's name or YAML file. With none, list them.")
+        str | None,
+        Argument(
+            metavar="[STUDY]",
+            help="A study's name or YAML file. With none, list them.",
+            autocompletion=completion.studies,
+        ),
     ] = None,
-    data: Annotated[list[str] | None, Option(metavar="NAME", help="Only this dataset. Repeatable.")] = None,
-    model: Annotated[list[str] | None, Option(metavar="NAME", help="Only this model. Repeatable.")] = None,
+    data: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this dataset. Repeatable.", autocompletion=completion.datasets),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Only this model. Repeatable.", autocompletion=completion.models),
+    ] = None,
     preset: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only rows with this preset. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="NAME", help="Only rows with this preset. Repeatable.", autocompletion=completion.presets
+        ),
     ] = None,
     runs: Annotated[int | None, Option(help="How many seeds. Default: the study's, mostly 10.")] = None,
     seed: Annotated[int, Option(help="The first seed.")] = 0,
     assignments: Assignments = None,
+    reduced: Annotated[
+        bool, Option("--reduced", help="Only check that it runs: tiny, on two columns.")
+    ] = False,
     out: Annotated[Path, Option(metavar="FOLDER", help="For the tables and the finished runs.")] = Path(
         "results"
     ),
@@ -55,6 +74,7 @@ def command(
                 presets=preset or (),
                 runs=runs,
                 seed=seed,
+                reduced=reduced,
                 settings=settings_of(assignments),
                 hardware=Hardware(device, jobs, threads, ray),
                 progress=bar.study,
@@ -83,7 +103,7 @@ def command(
 
 
 def _list_studies(as_json: bool) -> None:
-    from hypercli.studies.study import read_study, study_names
+    from hypercli.studies.study import read_study
 
     titles = {name: read_study(name).title for name in study_names()}
     if as_json:

@@ -10,12 +10,6 @@ from hypercli.errors import AccuracyMissed, InputError
 if TYPE_CHECKING:
     from hypercli.training.scores import Report, WholeReport
 
-BASELINES = {
-    "majority_class": "majority class",
-    "features_alone": "features alone",
-    "label_propagation": "label propagation",
-}
-
 
 def print_report(report: Report | WholeReport, as_json: bool, per_class: bool) -> None:
     if as_json:
@@ -26,9 +20,9 @@ def print_report(report: Report | WholeReport, as_json: bool, per_class: bool) -
     )
     say(f"Protocol: {report.protocol.text()}")
     if report.test_accuracy is None:
-        _print_wholes(report)  # type: ignore[arg-type]
+        _print_wholes(report)
     else:
-        _print_nodes(report, per_class)  # type: ignore[arg-type]
+        _print_nodes(report, per_class)
     say()
     say(f"Run: {report.run_dir}")
 
@@ -50,6 +44,8 @@ def _print_wholes(report: WholeReport) -> None:
 
 
 def _print_nodes(report: Report, per_class: bool) -> None:
+    from hypercli.training.scores import BASELINES
+
     print_table(
         ["seed", "val", "test", "macro-F1", "test nodes", "best epoch", "seconds"],
         (

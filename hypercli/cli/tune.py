@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
+from hypercli.cli import completion
 from hypercli.cli.options import (
     Assignments,
     Data,
@@ -37,7 +38,12 @@ def command(
     data: Data,
     out: Annotated[Path, Option(metavar="PRESET.yaml", help="The preset to write.")],
     space: Annotated[
-        str, Option(metavar="NAME|FILE", help="What to search: default, paper or tuned.")
+        str,
+        Option(
+            metavar="NAME|FILE",
+            help="What to search: default, paper or tuned.",
+            autocompletion=completion.spaces,
+        ),
     ] = "default",
     trials: Annotated[int | None, Option(help="Default: all of a small grid, or else 40.")] = None,
     minutes: Annotated[float | None, Option(help="Stop after this long, with the best so far.")] = None,

@@ -1,8 +1,10 @@
 """AllDeepSets: Chien et al., "You are AllSet" (ICLR 2022)."""
 
+from typing import ClassVar
+
 from torch import Tensor, nn
 
-from hypercli.models.base import Features, InputLinear, LayeredSettings, Model, Output, only
+from hypercli.models.base import Features, InputLinear, LayeredSettings, Model, Output, Settings, only
 from hypercli.ops import Dropout, Incidence, affine, layer_norm, relu, row_mean
 
 
@@ -25,7 +27,7 @@ class DeepSet(nn.Module):
 class AllDeepSets(Model):
     """Each layer is one set function from the nodes to the hyperedges, and another back."""
 
-    Config = LayeredSettings
+    Config: ClassVar[type[Settings]] = LayeredSettings
 
     def __init__(self, num_features: int, num_classes: int, config: LayeredSettings):
         super().__init__(num_features, num_classes, config)

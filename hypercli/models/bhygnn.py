@@ -60,7 +60,7 @@ class MLP(nn.Sequential):
 
     def affine(self, z: Tensor) -> Affine:
         first, _, second = self
-        return affine(second, relu(affine(first, z)))  # type: ignore[arg-type]
+        return affine(second, relu(affine(first, z)))
 
 
 class GaussianEncoder(nn.Module):

@@ -22,5 +22,5 @@ class MLP(Model):
         product, bias = self.input.affine(x)
         z = relu(Affine(only(nodes, product), bias), self.dropout)
         for layer in self.layers:
-            z = relu(affine(layer, z), self.dropout)  # type: ignore[arg-type]
+            z = relu(affine(layer, z), self.dropout)
         return Output(self.output(z), z)

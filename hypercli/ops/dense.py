@@ -27,7 +27,8 @@ class Affine(NamedTuple):
         return self.product + self.bias.to(self.product.dtype)
 
 
-def affine(linear: nn.Linear, z: Tensor) -> Affine:
+def affine(linear: nn.Module, z: Tensor) -> Affine:
+    assert isinstance(linear, nn.Linear)
     return Affine(F.linear(z, linear.weight), linear.bias)
 
 

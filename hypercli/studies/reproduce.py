@@ -10,6 +10,7 @@ from hypercli.data.features import features_alone_ceiling
 from hypercli.data.loading import load
 from hypercli.data.registry import has_noisy_features
 from hypercli.errors import HyperError, InputError, suggestion
+from hypercli.studies.figures import write_figures
 from hypercli.studies.ledger import Data, Ledger, Request, StudyProgress
 from hypercli.studies.results import Cell, Reproduction
 from hypercli.studies.study import Column, Row, Study, read_study
@@ -18,6 +19,9 @@ from hypercli.studies.workers import Hardware, open_workers
 from hypercli.training.config import build_config, config_class
 from hypercli.training.presets import resolve_config
 from hypercli.training.published import published_scores
+
+REDUCED_COLUMNS = 2
+REDUCED_SETTINGS = {"epochs": 1, "hidden": 8}
 
 
 def reproduce(
@@ -30,6 +34,7 @@ def reproduce(
     runs: int | None = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    reduced: bool = False,
     hardware: Hardware | None = None,
     progress: StudyProgress | None = None,
     download_progress: DownloadProgress | None = None,
@@ -37,14 +42,17 @@ def reproduce(
     """`datasets`, `models` and `presets` narrow the study. A cell that fails has an `error`; the rest go on.
 
     `settings` change every cell whose model has them.
+    `reduced` is a quick check that the study runs.
     """
     plan, out, changes = read_study(study), Path(out), dict(settings or {})
     rows, columns = _narrowed(plan, datasets, models, presets)
-    runs = plan.runs if runs is None else runs
+    runs = runs if runs is not None else 1 if reduced else plan.runs
+    if reduced:
+        columns, changes = columns[:REDUCED_COLUMNS], REDUCED_SETTINGS | changes
     _check_options(rows, changes, {"seed": seed, "runs": runs})
     result = Reproduction(
-        study=Path(study).stem, title=plan.title, seeds=list(range(seed, seed + runs)), changes=changes,
-        show=plan.show, cells=[], quoted={}, ceilings={}, runs_trained=0,
+        study=Path(study).stem + "-reduced" * reduced, title=plan.title, seeds=list(range(seed, seed + runs)),
+        changes=changes, show=plan.show, cells=[], quoted={}, ceilings={}, runs_trained=0,
     )  # fmt: skip
 
     @cache
@@ -77,6 +85,7 @@ def reproduce(
                 cell.runs.append(outcome)
     result.runs_trained = ledger.trained
     result.write(out)
+    write_figures(plan, result, out)
     return result
 
 
@@ -102,14 +111,18 @@ def _request(plan: Study, row: Row, column: Column, data: Data, cell: Cell, resu
 def _narrowed(
     plan: Study, datasets: Collection[str], models: Collection[str], presets: Collection[str]
 ) -> tuple[list[Row], list[Column]]:
-    _require_among("dataset", datasets, (column.data for column in plan.columns))
+    _require_among("dataset", datasets, (name for column in plan.columns for name in _names(column)))
     _require_among("model", models, (row.model for row in plan.rows))
     rows = [row for row in plan.rows if not models or row.model in models]
     _require_among("preset", presets, (row.preset for row in rows if row.preset))
     return (
         [row for row in rows if not presets or row.preset in presets],
-        [column for column in plan.columns if not datasets or column.data in datasets],
+        [column for column in plan.columns if not datasets or set(_names(column)) & set(datasets)],
     )
+
+
+def _names(column: Column) -> tuple[str, str]:
+    return column.data.partition(":")[0], column.data
 
 
 def _require_among(kind: str, wanted: Iterable[str], present: Iterable[str]) -> None:

@@ -79,7 +79,7 @@ class Reproduction(BaseModel):
             values = cell.model_dump(include={"difference", "standard_error"})
             difference = "" if values["difference"] is None else f"{values['difference']:+.2f}"
             difference += "" if values["standard_error"] is None else f" ± {values['standard_error']:.2f}"
-            more = [_text(cell.spread(key), 3) for key in self.show]
+            more = [_text(cell.spread(key), 1 if key.endswith("_ms") else 3) for key in self.show]
             lines.append([cell.column, cell.row, _accuracy(cell), _text(cell.published), difference, *more])
         used = [index for index in range(len(header)) if any(line[index] for line in lines)]
         return [header[index] for index in used], [[line[index] for index in used] for line in lines]

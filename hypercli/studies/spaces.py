@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 from hypercli.errors import InputError, suggestion
 from hypercli.models.base import Settings
+from hypercli.shipped import shipped_spaces
 from hypercli.training.config import Config, build_config, require_known_keys
-from hypercli.training.presets import PRESETS, read_preset
+from hypercli.training.presets import read_preset
 
-SPACES = PRESETS / "spaces"
 # A search over these would choose an easier task, not a better model.
 PROTOCOL = ("model", "split", "noise", "feature_dim", "seed", "runs")
 
@@ -53,11 +53,6 @@ class Space:
         except ValueError:
             return False
         return True
-
-
-def shipped_spaces(model: str) -> dict[str, Path]:
-    """A model's own space wins over a shared one of the same name."""
-    return {file.stem: file for folder in (SPACES, SPACES / model) for file in sorted(folder.glob("*.yaml"))}
 
 
 def read_space(space: str | Path, base: Config, fixed: Iterable[str]) -> Space:

@@ -1,16 +1,15 @@
 """A study: a table whose rows and columns say what each cell trains. docs/studies.md has the format."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
 from hypercli.errors import InputError, suggestion
 from hypercli.models.base import Settings
+from hypercli.shipped import STUDIES, study_names
 from hypercli.studies.measures import MEASURES
-from hypercli.training.presets import PRESETS, read_preset
-
-STUDIES = PRESETS / "studies"
+from hypercli.training.presets import read_preset
 
 
 class Row(Settings):
@@ -24,6 +23,8 @@ class Row(Settings):
 class Column(Settings):
     data: str
     name: str | None = None
+    panel: str = ""  # of a plot
+    x: float | None = None
     settings: dict[str, Any] = {}
 
     @property
@@ -39,12 +40,10 @@ class Study(Settings):
     noisy_settings: dict[str, Any] = {}  # for the datasets with noisy features
     measures: tuple[str, ...] = ("test",)
     show: dict[str, str] = {}  # further numbers that the measures give → their headings
+    plots: tuple[Literal["test", "energy", "embedding"], ...] = ()  # among the measures
+    x_label: str = ""
     rows: list[Row] = Field(min_length=1)
     columns: list[Column] = Field(min_length=1)
-
-
-def study_names() -> list[str]:
-    return sorted(file.stem for file in STUDIES.glob("*.yaml"))
 
 
 def read_study(name: str | Path) -> Study:
@@ -60,6 +59,8 @@ def read_study(name: str | Path) -> Study:
     for measure in study.measures:
         if measure not in MEASURES:
             raise InputError(f"{path}: there is no measure {measure!r}. {suggestion(measure, MEASURES)}")
+    if lacking := set(study.plots) - set(study.measures):
+        raise InputError(f"{path}: the plot {min(lacking)!r} needs that measure. Add it to `measures`.")
     for names in ([row.name for row in study.rows], [column.title for column in study.columns]):
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"{path}: {repeated[0]!r} names two rows or columns. Give each its own name.")

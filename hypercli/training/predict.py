@@ -1,6 +1,7 @@
 """Labels, probabilities and embeddings from a saved run."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from hypercli.data.export import check_outputs, write_tables
 from hypercli.data.hypergraph import UNKNOWN, Hypergraph, Integers, names
 from hypercli.data.source import Source
 from hypercli.data.splits import Part
+from hypercli.errors import InputError
 from hypercli.training.devices import choose_runtime, reporting_out_of_memory
 from hypercli.training.inference import Inference
 from hypercli.training.run_folder import open_run
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 class Predictions:
     labels: pd.DataFrame  # id, label, source, p_<class>...
     embeddings: pd.DataFrame | None  # id, z0, z1, ...
+    explanation: pd.DataFrame | None  # id, hyperedge, broadcast, receive; or id, boundary
 
 
 def predict(
@@ -33,6 +36,7 @@ def predict(
     *,
     out: str | Path | None = None,
     embeddings: bool | str | Path = False,
+    explain: bool | str | Path = False,
     device: str = "auto",
     backend: str = "auto",
     download_progress: DownloadProgress | None = None,
@@ -40,18 +44,16 @@ def predict(
     """A row per node. The model sees every known label, except on rows marked `test`.
 
     A given label keeps probability 1. The others average the calibrated probabilities of the saved runs.
-    The labels are written to `out`, and the embeddings to `embeddings`, where those are paths.
+    Each table is also written to `out`, `embeddings` or `explain`, where that is a path.
     """
     saved = open_run(run)
-    labels_file, vectors_file = (
-        Path(path) if isinstance(path, str | Path) else None for path in (out, embeddings)
-    )
+    files = [Path(path) if isinstance(path, str | Path) else None for path in (out, embeddings, explain)]
     sources = [saved.data.source, None if data is None or isinstance(data, Hypergraph) else Source.of(data)]
     inputs_read = [
         *saved.path.glob("seed-*/*"),
         *(file for source in sources if source for file in source.files()),
     ]
-    check_outputs([labels_file, vectors_file], inputs_read)
+    check_outputs(files, inputs_read)
     with reporting_out_of_memory():
         inference = Inference(saved, data, choose_runtime(device, backend), download_progress)
         graph, classes = inference.graph, saved.data.classes
@@ -72,6 +74,7 @@ def predict(
                 inference.report.runs
             )
         vectors = _embeddings(inference, shown) if embeddings else None
+        explanation = _explanation(inference, shown) if explain else None
 
     probabilities[given] = graph.labels[given, None] == np.arange(len(classes))
     labels = pd.DataFrame(
@@ -82,8 +85,29 @@ def predict(
             **{f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)},
         }
     )
-    write_tables({path: table for path, table in ((labels_file, labels), (vectors_file, vectors)) if path})
-    return Predictions(labels, vectors)
+    tables = labels, vectors, explanation
+    write_tables({path: table for path, table in zip(files, tables, strict=True) if path})
+    return Predictions(*tables)
+
+
+def _explanation(inference: Inference, shown: Integers) -> pd.DataFrame:
+    """As a mean over the saved runs."""
+    graph, runs, totals = inference.graph, inference.report.runs, Counter[str]()
+    for score in runs:
+        model, inputs = inference.restored(score.seed)
+        totals.update(model.explain(inputs, shown))
+    if not totals:
+        raise InputError(f"{inference.run.path} has neither gates nor a boundary. Leave out --explain.")
+    edge, node = graph.members.nonzero()
+    ids = (
+        {"id": graph.node_ids}
+        if "boundary" in totals
+        else {"id": graph.node_ids[node], "hyperedge": graph.edge_ids[edge]}
+    )
+    means = {
+        name: np.asarray(total)[: len(ids["id"])] / len(runs) for name, total in totals.items()
+    }  # less self-loops
+    return pd.DataFrame(ids | means)
 
 
 def _embeddings(inference: Inference, shown: Integers) -> pd.DataFrame:

@@ -6,16 +6,13 @@ from typing import Any
 
 import yaml
 
-import hypercli
 from hypercli.data.hypergraph import Hypergraph
 from hypercli.data.readers.reading import read_text, reading
 from hypercli.data.registry import has_noisy_features
 from hypercli.errors import InputError, quoted, suggestion
+from hypercli.shipped import PRESETS, preset_names
 from hypercli.training.config import Config, build_config, config_class
 
-_PACKAGE = Path(hypercli.__file__).parent
-# A wheel carries the presets inside the package; a checkout has them beside it.
-PRESETS = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
 ANY_DATASET = "any"
 DEFAULT_NOISE = 1.0
 FOR_NODES_ONLY = (
@@ -32,7 +29,7 @@ def resolve_config(
 ) -> Config:
     """A preset file changes only the keys that it names, in the preset that would apply without it."""
     config_class(model)
-    names = sorted(folder.name for folder in (PRESETS / model).iterdir())
+    names = preset_names(model)
     is_named = isinstance(preset, str) and preset in names
     if not (preset is None or is_named or Path(preset).is_file()):
         raise InputError(f"{str(preset)!r} is no preset or file. {suggestion(str(preset), names)}")

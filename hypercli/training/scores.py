@@ -8,6 +8,12 @@ from pydantic import BaseModel, Field
 
 from hypercli.data.hypergraph import Integers
 
+BASELINES = {
+    "majority_class": "majority class",
+    "features_alone": "features alone",
+    "label_propagation": "label propagation",
+}
+
 
 class Spread(BaseModel):
     mean: float

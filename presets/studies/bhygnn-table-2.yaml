@@ -6,6 +6,14 @@ rows:
   - {name: BHyGNN paper, model: bhygnn, preset: paper}
   - {name: BHyGNN tuned, model: bhygnn, preset: tuned}
   - {name: MLP, model: mlp, preset: paper}
+  - {name: HGNN, model: hgnn, preset: paper}
+  - {name: HyperGCN, model: hypergcn, preset: paper}
+  - {name: HNHN, model: hnhn, preset: paper}
+  - {name: HCHA, model: hcha, preset: paper}
+  - {name: UniGCNII, model: unigcnii, preset: paper}
+  - {name: AllDeepSets, model: alldeepsets, preset: paper}
+  - {name: AllSetTransformer, model: allsettransformer, preset: paper}
+  - {name: ED-HNN, model: edhnn, preset: paper}
 columns:
   - {data: cora}
   - {data: cora-het}

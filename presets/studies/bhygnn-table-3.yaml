@@ -6,6 +6,8 @@ rows:
   - {name: BHyGNN paper, model: bhygnn, preset: paper}
   - {name: BHyGNN tuned, model: bhygnn, preset: tuned}
   - {name: MLP, model: mlp, preset: paper}
+  - {name: AllSetTransformer, model: allsettransformer, preset: paper}
+  - {name: ED-HNN, model: edhnn, preset: paper}
 columns:
   - {data: cora}
   - {data: congress}

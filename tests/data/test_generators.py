@@ -32,12 +32,12 @@ def test_only_the_source_shows_the_label_and_it_lies_at_the_distance(shape, dist
 def test_transfer_needs_depth(hyper):
     def accuracy(model, layers):
         line = (
-            f"train {model} --data transfer:shape=path,distance=4,size=2 --epochs 40 --backend torch --json"
+            f"train {model} --data transfer:shape=path,distance=4,size=2 --epochs 100 --backend torch --json"
         )
         return hyper(f"{line} --set layers={layers} --set hidden=16").json["test_accuracy"]["mean"]
 
-    assert max(accuracy("mlp", 2), accuracy("healhgnn", 2)) < 68
-    assert accuracy("healhgnn", 4) > 90
+    assert max(accuracy("mlp", 2), accuracy("healhgnn", 2), accuracy("hgnn", 3)) < 68
+    assert accuracy("hgnn", 4) > 90
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from hypercli.models import BHyGNN, bhygnn
+from hypercli.models import BHyGNN, Features, bhygnn
 from hypercli.models.bhygnn import BHyGNNConfig
 from hypercli.ops import attention, dense
 from tests.support import incidence
@@ -142,3 +142,22 @@ def test_shut_gates_keep_the_gradient_bounded():
     out = transformer(torch.randn(NUM_NODES, 8), torch.randn(len(HYPEREDGES), 8), H.T, gates)
     (out * torch.randn(out.shape)).sum().backward()
     assert 0 < gates.grad.abs().max() < 100
+
+
+def test_explains_each_incidence_with_its_own_gates_and_evidence():
+    torch.manual_seed(0)
+    model = BHyGNN(5, 3, BHyGNNConfig(layers=1, hidden=8, gate_rate=0.5, gate_evidence=2)).eval()
+    x, H = torch.randn(NUM_NODES, 5), incidence(HYPEREDGES, NUM_NODES)
+    evidence = torch.randn(H.num_entries, 1)
+    found = model.explain(Features(x, evidence=evidence), H)
+    z_node = model.input(x).relu()
+    z_edge = torch.stack([z_node[members].sum(0) / max(len(members), 1) for members in HYPEREDGES])
+    updated, _ = model.broadcast[0](z_node, z_edge, H.T, 2 * evidence)
+    out, back = model.broadcast[0].vba, model.receive[0].vba
+    for index, (e, v) in enumerate((e, v) for e, members in enumerate(HYPEREDGES) for v in members):
+        logits = (
+            out.source(z_node)[0][v] @ out.target(z_edge)[0][e],
+            back.source(updated)[0][e] @ back.target(z_node)[0][v],
+        )
+        ours = torch.stack([found["broadcast"][index], found["receive"][index]])
+        torch.testing.assert_close(ours, (torch.stack(logits) + 2 * evidence[index]).sigmoid())

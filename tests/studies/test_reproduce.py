@@ -8,7 +8,8 @@ from scipy import stats
 import hypercli
 from hypercli.data.features import features_alone_ceiling, noisy_features
 from hypercli.errors import InputError
-from hypercli.studies.study import read_study, study_names
+from hypercli.shipped import study_names
+from hypercli.studies.study import read_study
 from tests.support import hypergraph, write
 
 pytestmark = pytest.mark.usefixtures("workers_in_this_process")

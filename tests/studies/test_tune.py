@@ -11,8 +11,9 @@ import yaml
 import hypercli
 from hypercli.errors import InputError
 from hypercli.models import MODELS
+from hypercli.shipped import shipped_spaces
 from hypercli.studies import tune as tuning
-from hypercli.studies.spaces import read_space, shipped_spaces
+from hypercli.studies.spaces import read_space
 from hypercli.training.presets import resolve_config
 from tests.support import python, write
 

@@ -18,4 +18,5 @@ feature_dropout: 0.3
 consistency: 1
 averaging: 0.9
 root_features: true
+relevance: 0.5
 label_input: 0.5

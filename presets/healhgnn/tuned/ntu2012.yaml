@@ -4,7 +4,7 @@ split: 50/25/25
 # Chosen on validation accuracy.
 epochs: 200
 validate_every: 4
-lr: 0.01
+lr: 0.003
 weight_decay: 0.001
 layers: 1
 hidden: 128
@@ -13,4 +13,3 @@ tau: 0.5
 
 # Beyond the paper.
 averaging: 0.95
-label_input: 0.5

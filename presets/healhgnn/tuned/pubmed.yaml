@@ -16,4 +16,5 @@ feature_dropout: 0.2
 consistency: 1
 averaging: 0.9
 root_features: true
+relevance: 0.5
 label_input: 0.5

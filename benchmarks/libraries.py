@@ -1,0 +1,55 @@
+"""HGNN and HCHA beside PyTorch Geometric and DHG, each used as its manual shows.
+
+All have two layers of width 128, dropout 0.5, self-loops, Adam and float32. PyTorch Geometric has only HCHA's
+normalisation, and stands in for both. DHG calls HCHA's convolution HGNN+.
+"""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from benchmarks.step import dense_features, measure, median_seconds, plain_step, prepare
+from hypercli.training.classifier import Problem
+
+SETTINGS = {"layers": 2, "hidden": 128, "dropout": 0.5, "self_loops": True, "precision": "float32"}
+LIBRARIES = {"PyTorch Geometric": "torch_geometric", "DHG": "dhg"}
+
+
+def _geometric(problem: Problem, x: torch.Tensor) -> tuple[torch.nn.Module, Callable[[], Any]]:
+    from torch_geometric.nn import HypergraphConv
+
+    index = torch.as_tensor(np.array(problem.members.nonzero()[::-1]), device=x.device).long()
+    first, second = layers = torch.nn.ModuleList(
+        [HypergraphConv(x.shape[1], 128), HypergraphConv(128, len(problem.graph.classes))]
+    )
+    return layers, lambda: second(F.dropout(F.elu(first(x, index)), 0.5, layers.training), index)
+
+
+def _dhg(problem: Problem, x: torch.Tensor) -> tuple[torch.nn.Module, Callable[[], Any]]:
+    import dhg
+
+    hyperedges = [
+        members.tolist() for members in np.split(problem.members.indices, problem.members.indptr[1:-1])
+    ]
+    structure = dhg.Hypergraph(len(x), hyperedges, merge_op="sum", device=x.device)
+    kind = dhg.models.HGNN if problem.config.model == "hgnn" else dhg.models.HGNNP
+    model = kind(x.shape[1], 128, len(problem.graph.classes), drop_rate=0.5)
+    return model, lambda: model(x, structure)
+
+
+def step_seconds(model: str, data: str, library: str | None, device: str, seconds: float) -> float:
+    """NaN for a library that is not installed."""
+    arguments = model, data, "paper", SETTINGS, device
+    if library is None:
+        return measure(arguments, False, seconds).seconds
+    if not find_spec(library):
+        return np.nan
+    problem = prepare(*arguments)
+    module, forward = (_dhg if library == "dhg" else _geometric)(problem, dense_features(problem))
+    return median_seconds(
+        plain_step(problem, module.to(problem.runtime.device), lambda: (forward(), 0)), seconds
+    )

@@ -1,0 +1,22 @@
+"""What the shell offers for a name. Where nothing fits, the shell falls back on file names."""
+
+from collections.abc import Callable, Iterable
+
+from hypercli import shipped
+from hypercli.data.registry import datasets as registry
+
+
+def _offering(names: Callable[[], Iterable[str]]) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        return [name for name in dict.fromkeys(names()) if name.startswith(incomplete)]
+
+    return complete
+
+
+models = _offering(shipped.model_names)
+datasets = _offering(registry)
+studies = _offering(shipped.study_names)
+presets = _offering(lambda: (name for model in shipped.model_names() for name in shipped.preset_names(model)))
+spaces = _offering(
+    lambda: (name for model in shipped.model_names() for name in shipped.shipped_spaces(model))
+)

@@ -1,0 +1,30 @@
+"""hyper report"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hypercli.cli.options import Device, Json
+from hypercli.cli.output import print_json_once, say
+from hypercli.cli.progress import Bar
+
+
+def command(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that `hyper train` saved.")],
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Write one page of scores and plots, which works offline.
+
+    Example: hyper report runs/bhygnn-cora runs/healhgnn-cora --out cora.html
+    """
+    from hypercli.report.page import write_report
+
+    with Bar() as bar:
+        write_report(runs, out, device=device, download_progress=bar.download)
+    if as_json:
+        print_json_once({"out": str(out), "runs": [str(run) for run in runs], "bytes": out.stat().st_size})
+    else:
+        say(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB)")

@@ -1,0 +1,99 @@
+"""The figures of one run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hypercli.analysis.maps import embedding_map
+from hypercli.analysis.plots import draw_map, panels, short
+from hypercli.report.findings import Findings
+
+MAX_CONFUSION_CLASSES = 20
+MAX_NUMBERED_CLASSES = 12
+
+
+def learning_curves(curves: Sequence[pd.DataFrame], best_epochs: Sequence[int], score: str) -> Figure:
+    figure, (losses, scores) = panels(2)
+    for curve, best in zip(curves, best_epochs, strict=True):
+        losses.plot(
+            curve["epoch"], curve["loss"], "C0", curve["epoch"], curve["val_loss"], "C1", lw=1, alpha=0.7
+        )
+        scores.plot(curve["epoch"], curve["val_accuracy"], "C1", lw=1, alpha=0.7)
+        scores.plot(best, curve.set_index("epoch")["val_accuracy"].get(best), "ko", ms=4)
+    losses.legend(["training, with any penalty", "validation"])
+    losses.set(xlabel="epoch", ylabel="loss")
+    scores.set(xlabel="epoch", ylabel=f"validation {score}")
+    return figure
+
+
+def confusion(found: Findings) -> Figure:
+    """Of the largest classes, with all others as one."""
+    classes = found.graph.classes
+    largest = np.sort(
+        np.argsort(-np.bincount(found.truth, minlength=len(classes)), kind="stable")[:MAX_CONFUSION_CLASSES]
+    )
+    names = [short(classes[label], 16) for label in largest] + ["(others)"] * (len(classes) > len(largest))
+    place = np.full(len(classes), len(largest))
+    place[largest] = np.arange(len(largest))
+    counts = np.zeros((len(names), len(names)))
+    np.add.at(counts, (place[found.truth], place[found.predicted]), 1)
+    shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    figure, (ax,) = panels(1)
+    figure.set_figheight(4)
+    ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=100)
+    ax.set_xticks(np.arange(len(names)) + 0.5, names, rotation=45, ha="right", fontsize=7)
+    ax.set_yticks(np.arange(len(names)) + 0.5, names, fontsize=7)
+    ax.set(xlabel="predicted", ylabel="true", ylim=(len(names), 0))
+    for (row, column), share in np.ndenumerate(shares if len(names) <= MAX_NUMBERED_CLASSES else []):
+        colour = "white" if share > 55 else "black"
+        ax.text(column + 0.5, row + 0.5, f"{share:.0f}", ha="center", va="center", color=colour, fontsize=7)
+    return figure
+
+
+def map_of_embeddings(found: Findings) -> Figure:
+    figure, (ax,) = panels(1)
+    figure.set_figheight(4)
+    nodes, points = embedding_map(found.embeddings, found.test_nodes)
+    draw_map(ax, points, found.graph.labels[nodes], found.graph.classes)
+    return figure
+
+
+def accuracy_by_homophily(found: Findings) -> Figure:
+    table = found.accuracy_by_homophily()
+    figure, (ax,) = panels(1)
+    names = [f"{name}\n{count:,}" for name, count in table["nodes"].items()]
+    ax.bar_label(ax.bar(names, table["accuracy"]), fmt="%.0f")
+    ax.set(xlabel="h(v), and the test nodes in that range", ylabel="test accuracy", ylim=(0, 108))
+    ax.tick_params("x", labelsize=8)
+    return figure
+
+
+def gates(found: Findings) -> Figure:
+    figure, (ax,) = panels(1)
+    for shift, (name, row) in zip((-0.2, 0.2), found.gates_by_side().iterrows(), strict=False):
+        ax.bar_label(ax.bar(np.arange(2) + shift, row, 0.4, label=f"{name} members"), fmt="%.3f")
+    ax.set_xticks([0, 1], ["broadcast", "receive"])
+    ax.set(ylabel="mean probability of an open gate", ylim=(0, 1.25), yticks=np.linspace(0, 1, 6))
+    ax.legend(ncols=2, loc="upper center")
+    return figure
+
+
+def boundary(found: Findings) -> Figure:
+    figure, (counts, by_homophily) = panels(2)
+    scores = found.explanation["boundary"]
+    counts.hist(scores, bins=20, range=(0, 1), rwidth=0.9)
+    counts.set(xlabel="boundary indicator b", ylabel="nodes")
+    means = pd.Series(scores).groupby(found.homophily_ranges(), observed=True).mean()
+    by_homophily.bar_label(by_homophily.bar(means.index.astype(str), means), fmt="%.2f")
+    by_homophily.set(xlabel="h(v)", ylabel="mean b", ylim=(0, 1.08))
+    return figure
+
+
+def energy(found: Findings) -> Figure:
+    figure, (ax,) = panels(1)
+    ax.plot(range(1, len(found.energies) + 1), np.array(found.energies, float), "o-")
+    ax.set(xlabel="layer", ylabel="Dirichlet energy", ylim=(0, None))
+    ax.locator_params("x", integer=True, min_n_ticks=1)
+    return figure

@@ -1,0 +1,14 @@
+title: "HealHGNN, section 5.6: without the source, the boundary or the coupling"
+settings: {split: 50/25/25}
+noisy_settings: {noise: 1.0, feature_dim: null}
+rows:
+  - {name: HealHGNN, model: healhgnn, preset: paper}
+  - {name: no source, model: healhgnn, preset: paper, settings: {source: false}}
+  - {name: no boundary, model: healhgnn, preset: paper, settings: {boundary: false}}
+  - {name: no coupling, model: healhgnn, preset: paper, settings: {coupling: 0}}
+  - {name: none of the three, model: healhgnn, preset: paper, settings: {source: false, boundary: false, coupling: 0}}
+columns:
+  - {data: senate}
+  - {data: house}
+  - {data: cora-ca}
+  - {data: citeseer}

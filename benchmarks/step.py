@@ -4,6 +4,7 @@ import resource
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ from benchmarks.cases import hypergraph
 from benchmarks.limits import Work
 from benchmarks.reference import REFERENCES
 from hypercli.cpu import keeping_freed_memory
-from hypercli.data.encoding import fit_encoding
 from hypercli.data.splits import Part, labels_of, split_nodes
+from hypercli.training import runs
 from hypercli.training.classifier import Classifier, Problem
 from hypercli.training.devices import Runtime, choose_runtime, reporting_out_of_memory
 from hypercli.training.footprint import peak_bytes
@@ -46,7 +47,7 @@ def prepare(model: str, name: str, preset: str, settings: dict[str, Any], device
     config = resolve_config(
         model, graph, preset, {"precision": runtime.default_precision(), "runs": RUNS} | settings
     )
-    encoding = fit_encoding(graph, np.zeros(graph.num_nodes, bool), config.structure_features)
+    graph, _, encoding = runs.prepare(graph, config)
     return Problem(graph, config, encoding, runtime)
 
 
@@ -77,10 +78,7 @@ def measure(problem_arguments: tuple[Any, ...], plain: bool, seconds: float) -> 
                 steps.train()
                 steps.validate()
             del steps
-            rounds = ROUNDS_ON_GPU if device.type == "cuda" else 1
-            median = (
-                median_seconds(_our_steps(problem, runtime, rounds), seconds) / rounds / runtime.runs_at_once
-            )
+            median = _our_seconds(problem, runtime, seconds)
         estimate = peak_bytes(problem, problem.config, classes, runtime)
     return Timing(median, peak(), estimate, work.operations, work.traffic)
 
@@ -111,9 +109,10 @@ def _model(problem: Problem) -> Classifier:
     return Classifier(problem.config, problem.width, len(problem.graph.classes)).to(problem.runtime.device)
 
 
-def _our_steps(problem: Problem, runtime: Runtime, rounds: int) -> Callable[[], object]:
-    runs = [steps_for(problem, runtime, seed) for seed in range(runtime.runs_at_once)]
-    calls = [runtime.repeated(steps.train, steps.validate) for steps in runs]
+def _our_seconds(problem: Problem, runtime: Runtime, seconds: float) -> float:
+    """Per run, for as many at once as training would have."""
+    rounds = ROUNDS_ON_GPU if runtime.device.type == "cuda" else 1
+    lanes = [steps_for(problem, runtime, seed) for seed in range(runtime.runs_at_once)]
 
     def job(train: Callable[[], torch.Tensor], validate: Callable[[], torch.Tensor]) -> Job[None]:
         for _ in range(rounds):
@@ -122,7 +121,12 @@ def _our_steps(problem: Problem, runtime: Runtime, rounds: int) -> Callable[[], 
             yield
             scores.tolist()  # waits for the device
 
-    return lambda: list(side_by_side((job(*pair) for pair in calls), len(calls), runtime.device))
+    with ExitStack() as graphs:
+        calls = [graphs.enter_context(runtime.repeated(steps.train, steps.validate)) for steps in lanes]
+        total = median_seconds(
+            lambda: list(side_by_side((job(*pair) for pair in calls), len(calls), runtime.device)), seconds
+        )
+    return total / rounds / len(lanes)
 
 
 def dense_features(problem: Problem) -> torch.Tensor:

@@ -95,5 +95,5 @@ def _draft_beside(path: Path) -> Iterator[Path]:
 
 
 def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
+    with path.open("rb+" if os.name == "nt" else "rb") as file:
         os.fsync(file.fileno())

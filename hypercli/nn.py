@@ -29,7 +29,7 @@ class Network(nn.Module):
         self.network = MODELS[model](
             in_channels, out_channels, build_config(model, {"The arguments": settings})
         )
-        self._structure: tuple[Tensor, tuple[int, int | None], Incidence, str] | None = None
+        self._structure: tuple[Tensor, tuple[int, int | None, bool], Incidence, str] | None = None
 
     def forward(self, x: Tensor, hyperedge_index: Tensor, num_edges: int | None = None) -> Tensor:
         """The logits, [N, out_channels]."""
@@ -38,25 +38,23 @@ class Network(nn.Module):
     def outputs(self, x: Tensor, hyperedge_index: Tensor, num_edges: int | None = None) -> Output:
         """Also the `embeddings`, and the `penalty` that BHyGNN adds to its loss."""
         H, backend = self._indexed(hyperedge_index, len(x), num_edges)
-        with using(backend if x.dtype in (torch.float32, torch.bfloat16) else "torch"):
+        with (
+            torch.cuda.device_of(x),
+            using(backend if x.dtype in (torch.float32, torch.bfloat16) else "torch"),
+        ):
             return self.network(x, H)
 
     def _indexed(self, index: Tensor, nodes: int, edges: int | None) -> tuple[Incidence, str]:
         """Sorting the index costs more than a small layer, so the last one is kept."""
-        kept = self._structure
-        if not (
-            kept
-            and kept[1] == (nodes, edges)
-            and kept[0].device == index.device
-            and torch.equal(kept[0], index)
-        ):
+        kept, key = self._structure, (nodes, edges, torch.is_inference_mode_enabled())
+        if not (kept and kept[1] == key and kept[0].device == index.device and torch.equal(kept[0], index)):
             if index.dim() != 2 or len(index) != 2 or index.is_floating_point():
                 raise InputError("hyperedge_index must be integers of shape [2, L]: nodes, then hyperedges.")
             count = edges if edges is not None else int(index[1].max()) + 1 if index.numel() else 0
             H = Incidence(index[0], index[1], (nodes, count))
             kept = self._structure = (
                 index.clone(),
-                (nodes, edges),
+                key,
                 H,
                 default_backend(index.device, long_job=True),
             )

@@ -15,7 +15,9 @@ def test_learns_in_a_plain_loop_and_follows_a_changed_index(kind):
     torch.manual_seed(0)
     model, x, y = kind(3, 2, hidden=16, dropout=0), torch.randn(5, 3), torch.tensor([0, 1, 0, 1, 1])
     optimizer, index = torch.optim.Adam(model.parameters(), 0.005), INDEX.clone()
-    for _ in range(30):
+    with torch.inference_mode():
+        model(x, index)
+    for _ in range(60):
         optimizer.zero_grad()
         output = model.outputs(x, index)
         (torch.nn.functional.cross_entropy(output.logits, y) + output.penalty).backward()

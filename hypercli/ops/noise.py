@@ -67,6 +67,7 @@ def uniform(count: int, device: torch.device, key: Key | None = None) -> Tensor:
 
 
 @cache
+@torch.inference_mode(False)
 def normal_quantiles(device: torch.device) -> Tensor:
     """Equally likely values with mean 0 and variance 1, one for each (draw + LEVELS/2) >> NORMAL_SHIFT."""
     count = LEVELS >> NORMAL_SHIFT

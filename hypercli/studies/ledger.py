@@ -75,7 +75,7 @@ class Ledger:
         pending = {}
         for request in requests:
             new = [seed for seed in request.seeds if request.digest(seed) not in known]
-            known |= {request.digest(seed): self._stored(request.digest(seed)) for seed in new}
+            known |= {request.digest(seed): self._stored(request, seed) for seed in new}
             if deadline is None or time.monotonic() < deadline:
                 for task in self._tasks(
                     request, [seed for seed in new if known[request.digest(seed)] is None]
@@ -86,7 +86,10 @@ class Ledger:
             for future in as_completed(pending, deadline and max(deadline - time.monotonic(), 0)):
                 request, task = pending[future]
                 if error := future.exception():
-                    message = f"A worker failed: {str(error).strip().splitlines()[-1:] or error!r}"
+                    cause = getattr(error, "cause", error)  # Ray wraps it
+                    message = (
+                        f"A worker failed: {type(cause).__name__}: {str(cause).strip().partition(chr(10))[0]}"
+                    )
                     results: Results = dict.fromkeys(task.seeds, Failure(message, TrainingError.exit_status))
                 else:
                     results = future.result()
@@ -103,7 +106,7 @@ class Ledger:
         ]
 
     def _tasks(self, request: Request, seeds: list[int]) -> list[Task]:
-        size = MAX_RUNS_AT_ONCE if self.workers.on_gpu else 1
+        size = MAX_RUNS_AT_ONCE if self.workers.on_gpu and "timing" not in request.measures else 1
         groups = (tuple(seeds[start : start + size]) for start in range(0, len(seeds), size))
         return [Task(request.data.packed, request.settings, request.measures, group) for group in groups]
 
@@ -112,10 +115,10 @@ class Ledger:
             done = [result is not None for result in results]
             self.progress(title, sum(done), len(done))
 
-    def _stored(self, digest: str) -> Score | None:
+    def _stored(self, request: Request, seed: int) -> Score | None:
         """A damaged record counts as none, and its run is repeated."""
         try:
-            record = json.loads((self.folder / f"{digest}.json").read_bytes())
+            record = json.loads((self.folder / f"{request.digest(seed)}.json").read_bytes())
             version, score = record["format_version"], record["score"]
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
@@ -123,14 +126,17 @@ class Ledger:
             raise InputError(
                 f"{self.folder} was written by a later release of hyper. Upgrade, or change --out."
             )
-        return score
+        now = request.config.model_dump(exclude={"seed", "runs"})
+        same_defaults = all(now.get(key, value) == value for key, value in record.get("config", {}).items())
+        same_device = "timing" not in request.measures or (score["device"] == "cuda") == self.workers.on_gpu
+        return score if same_defaults and same_device else None
 
     def _store(self, request: Request, seed: int, score: Score) -> None:
         record = {
             "format_version": FORMAT_VERSION,
             "hypercli": __version__,
             "dataset": request.data.graph.name,
-            "settings": request.settings,
+            "config": request.config.model_dump(exclude={"seed", "runs"}),
             "score": score,
         }
         with whole_file(self.folder / f"{request.digest(seed)}.json") as draft:

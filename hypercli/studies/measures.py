@@ -55,9 +55,9 @@ def energy(run: TrainedRun) -> Score:
 
 
 def timing(run: TrainedRun) -> Score:
-    """Milliseconds for an epoch with its share of validation, and for classifying all nodes."""
+    """Milliseconds for the median epoch, and for classifying all nodes."""
     inference = min(timeit.repeat(lambda: run.model.infer(run.inputs, run.shown), number=1, repeat=5))
-    return {"epoch_ms": 1000 * run.fit.seconds / run.fit.curve[-1].epoch, "inference_ms": 1000 * inference}
+    return {"epoch_ms": 1000 * float(np.median(run.fit.laps)), "inference_ms": 1000 * inference}
 
 
 def embedding(run: TrainedRun) -> Score:

@@ -50,10 +50,18 @@ def reproduce(
     if reduced:
         columns, changes = columns[:REDUCED_COLUMNS], REDUCED_SETTINGS | changes
     _check_options(rows, changes, {"seed": seed, "runs": runs})
+    is_whole = (rows, columns, runs, seed, changes) == (plan.rows, plan.columns, plan.runs, 0, {})
     result = Reproduction(
-        study=Path(study).stem + "-reduced" * reduced, title=plan.title, seeds=list(range(seed, seed + runs)),
-        changes=changes, show=plan.show, cells=[], quoted={}, ceilings={}, runs_trained=0,
-    )  # fmt: skip
+        study=Path(study).stem + "-part" * (not is_whole),
+        title=plan.title,
+        seeds=list(range(seed, seed + runs)),
+        changes=changes,
+        show=plan.show,
+        cells=[],
+        quoted={},
+        ceilings={},
+        runs_trained=0,
+    )
 
     @cache
     def loaded(name: str) -> Data | HyperError:

@@ -1,5 +1,6 @@
 """The unit of work that studies hand to workers, and what comes back."""
 
+import gc
 import logging
 import pickle
 from dataclasses import dataclass, replace
@@ -59,8 +60,11 @@ def perform(task: Task, device: str, threads: int, memory_share: float) -> dict[
     except HyperError as error:
         if len(task.seeds) == 1:
             return {task.seeds[0]: Failure.of(error)}
-        for seed in set(task.seeds) - set(scores):  # one seed's failure is not that of the seeds after it
-            scores |= perform(replace(task, seeds=(seed,)), device, threads, memory_share)
+
+    # One seed's failure is not that of the others. They run again, now that its traceback is gone.
+    for seed in set(task.seeds) - set(scores):
+        gc.collect()
+        scores |= perform(replace(task, seeds=(seed,)), device, threads, memory_share)
     return scores
 
 

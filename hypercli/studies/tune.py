@@ -31,7 +31,7 @@ from hypercli.training.config import Config, build_config, config_class
 from hypercli.training.presets import resolve_config
 from hypercli.training.runs import prepare
 
-FIRST_SEED = 1000  # far from the seeds that `train` and `reproduce` report on
+FIRST_SEED = 1000  # so that no split is also one that `train` or `reproduce` reports on
 DEFAULT_TRIALS = 40
 LARGEST_DEFAULT_GRID = 100
 BATCH = 8
@@ -136,12 +136,11 @@ class _Searcher:
             self.study.enqueue_trial(point)
         while len(self.trials) < budget:
             has_result = any(trial.state == "complete" for trial in self.trials)
-            if not has_result and len(self.trials) > 2 * BATCH:
+            is_late = deadline is not None and time.monotonic() >= deadline
+            if is_late if has_result else len(self.trials) > 2 * BATCH:
                 break
             size = min(BATCH if self.trials else 1, budget - len(self.trials))
             self._batch(size, f"of {budget}" if budget < 10**6 else "", deadline if has_result else None)
-            if any(trial.state == "unfinished" for trial in self.trials):
-                break
         return self.trials
 
     def _batch(self, size: int, of_all: str, deadline: float | None) -> None:
@@ -162,7 +161,7 @@ class _Searcher:
             if trial.state == "complete":
                 self.study.tell(handle, trial.score)
             else:  # the sampler learns to avoid pruned trials, and would ignore failed ones
-                handle.report(trial.score if trial.state == "pruned" else 0, step=0)
+                handle.report(trial.score if trial.state == "pruned" else -math.inf, step=0)
                 self.study.tell(handle, state=TrialState.PRUNED)
 
     def _run_splits(self, batch: list[Trial], count: int, title: str, deadline: float | None) -> None:

@@ -131,6 +131,9 @@ class LocalWorkers:
                     "The worker was killed, most likely for lack of memory.", 4, needs_memory=True
                 )
                 return dict.fromkeys(task.seeds, failure)
+            except Exception:
+                slot.stop()  # after a fault on a GPU, every later call in that process would fail
+                raise
 
 
 def _leave_interrupts_to_the_parent() -> None:

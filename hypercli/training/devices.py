@@ -1,6 +1,6 @@
 """Where a run computes, and in which precision."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,12 +56,20 @@ class Runtime:
         with autocast, using(self.backend), recomputing(self.recompute):
             yield
 
-    def repeated(self, *steps: Step) -> list[Step]:
+    @contextmanager
+    def repeated(self, *steps: Step) -> Iterator[Sequence[Step]]:
         """These steps of one run, made as cheap to repeat as the device allows."""
         if not self.cuda_graph:
-            return list(steps)
+            yield steps
+            return
         pool = torch.cuda.graph_pool_handle()
-        return [GraphReplay(step, pool) for step in steps]
+        replays = [GraphReplay(step, pool) for step in steps]
+        try:
+            yield replays
+        finally:
+            # Now, and not when a traceback is collected: that would break the next run on this stream.
+            for replay in replays:
+                del replay.graph
 
 
 def choose_runtime(device: str = "auto", backend: str = "auto", cuda_graph: bool = True) -> Runtime:

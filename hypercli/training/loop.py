@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,6 +34,7 @@ class Fit:
     best_epoch: int
     seconds: float
     interrupted: bool
+    laps: np.ndarray  # the seconds of each epoch since it started or resumed
 
 
 class Steps(Protocol):
@@ -81,7 +83,6 @@ def fit(
     checkpoints: Checkpoints | None = None,
 ) -> Job[Fit]:
     config, live = steps.config, steps.optimiser.checkpoint()
-    train, validate = steps.runtime.repeated(steps.train, steps.validate)
     weights = {name: torch.zeros_like(tensor) for name, tensor in live.items()}
     standing = _Standing()
 
@@ -95,32 +96,38 @@ def fit(
         standing.best = standing.best and Check(*standing.best)
         copy_all(snapshot()[0], saved[0])
 
-    stopping = False
-    while not (standing.done or stopping):
-        start = time.perf_counter()
-        standing.epoch += 1
-        loss = train()
-        is_due = standing.epoch % config.validate_every == 0 or standing.epoch == config.epochs
-        stopping = should_stop()
-        if checkpoints and not is_due:  # before the extra validation, which an unbroken run would not have
-            checkpoints.save(steps.seed, snapshot, now=stopping)
-        if is_due or stopping:
-            scores = validate()
-            standing.seconds += time.perf_counter() - start
-            yield  # other runs may take their turn, on their own clocks
+    stopping, laps = False, [standing.seconds]
+    with steps.runtime.repeated(steps.train, steps.validate) as (train, validate):
+        while not (standing.done or stopping):
             start = time.perf_counter()
-            val_loss, score = scores.tolist()
-            check = Check(standing.epoch, loss.item(), val_loss, steps.merit(score))
-            _require_finite(check, config)
-            if standing.record(check, config):
-                copy_all(weights, live)
-            standing.done &= is_due
-            on_check(check)
-        standing.seconds += time.perf_counter() - start
-        if checkpoints and is_due:
-            checkpoints.save(steps.seed, snapshot, now=stopping or (standing.done and config.runs > 1))
+            standing.epoch += 1
+            loss = train()
+            is_due = standing.epoch % config.validate_every == 0 or standing.epoch == config.epochs
+            stopping = should_stop()
+            if (
+                checkpoints and not is_due
+            ):  # before the extra validation, which an unbroken run would not have
+                checkpoints.save(steps.seed, snapshot, now=stopping)
+            if is_due or stopping:
+                scores = validate()
+                standing.seconds += time.perf_counter() - start
+                yield  # other runs may take their turn, on their own clocks
+                start = time.perf_counter()
+                val_loss, score = scores.tolist()
+                check = Check(standing.epoch, loss.item(), val_loss, steps.merit(score))
+                _require_finite(check, config)
+                if standing.record(check, config):
+                    copy_all(weights, live)
+                standing.done &= is_due
+                on_check(check)
+            standing.seconds += time.perf_counter() - start
+            laps.append(standing.seconds)
+            if checkpoints and is_due:
+                checkpoints.save(steps.seed, snapshot, now=stopping or (standing.done and config.runs > 1))
     assert standing.best is not None
-    return Fit(weights, standing.curve, standing.best.epoch, standing.seconds, not standing.done)
+    return Fit(
+        weights, standing.curve, standing.best.epoch, standing.seconds, not standing.done, np.diff(laps)
+    )
 
 
 def _require_finite(check: Check, config: Config) -> None:

@@ -38,11 +38,6 @@ def side_by_side(jobs: Iterable[Job[Result]], at_once: int, device: torch.device
         raise failure
 
 
-def alone(job: Job[Result], device: torch.device) -> Result:
-    (result,) = side_by_side([job], 1, device)
-    return result
-
-
 def _on_lane(device: torch.device, lane: int) -> AbstractContextManager[Any]:
     return torch.cuda.stream(_stream(device, lane)) if device.type == "cuda" else nullcontext()
 

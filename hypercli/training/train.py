@@ -50,8 +50,8 @@ def train(
     """
     config_class(model)
     runtime = choose_runtime(device, backend, cuda_graph)
-    if resume and out is None:
-        raise InputError("--resume needs the run's folder. Name it with --out.")
+    if resume and (out is None or Path(out).name in ("", "..")):
+        raise InputError("--resume needs the run's folder. Give its name with --out.")
     earlier = open_run(out) if out is not None and resume and Path(out, "metrics.json").exists() else None
     if out is not None and not earlier:
         require_new_folder(Path(out))

@@ -29,9 +29,9 @@ def test_cells_are_what_train_gives_beside_the_published_numbers(hyper):
     assert cell["difference"] == pytest.approx(spread["mean"] - 58.10)
     assert cell["difference"] / cell["standard_error"] == pytest.approx(welch.statistic)
 
-    row = pd.read_csv("results/bhygnn-table-1.csv").iloc[0]
+    row = pd.read_csv("results/bhygnn-table-1-part.csv").iloc[0]
     assert (row["test_accuracy"], row["published"], row["runs"]) == pytest.approx((spread["mean"], 58.10, 3))
-    markdown, latex = (Path(f"results/bhygnn-table-1.{suffix}").read_text() for suffix in ("md", "tex"))
+    markdown, latex = (Path(f"results/bhygnn-table-1-part.{suffix}").read_text() for suffix in ("md", "tex"))
     assert f"{spread['mean']:.2f} ± {spread['std']:.2f}" in markdown
     assert "edhnn (quoted)" in markdown and "changed from the study: epochs=4" in markdown
     assert r"58.10 $\pm$ 1.44" in latex

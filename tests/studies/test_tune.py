@@ -78,6 +78,12 @@ def test_the_time_budget_ends_the_search_with_a_result(hyper):
     assert (search["runs_trained"], search["best"]["number"]) == (3, 0)
 
 
+def test_the_time_budget_holds_when_every_point_is_stored(hyper):
+    write("space.yaml", "layers: {low: 1, high: 2}")
+    hyper(f"{TUNE} --trials 9 --out a.yaml")
+    assert len(hyper(f"{TUNE} --minutes 1e-9 --out a.yaml").json["trials"]) == 1
+
+
 def test_a_small_grid_is_tried_whole_and_failures_do_not_stop_it(hyper):
     write("space.yaml", "lr: [0.01, 1.0e+30]\nhidden: [4, 8, 64]\nlayers: [2]")
     search = hyper(f"{TUNE} --out a.yaml").json

@@ -1,3 +1,4 @@
+import gc
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +15,7 @@ from hypercli.training.classifier import Classifier, Problem
 from hypercli.training.devices import GraphReplay, Runtime, choose_runtime
 from hypercli.training.loop import fit
 from hypercli.training.presets import resolve_config
-from hypercli.training.side_by_side import alone, side_by_side
+from hypercli.training.side_by_side import side_by_side
 from hypercli.training.steps import NodeSteps
 from tests.support import hypergraph
 
@@ -41,6 +42,11 @@ def steps_for(model, runtime=None, seed=0, **settings):
     classifier = Classifier(config, problem.width, 2).to(runtime.device)
     labels = (labels_of(graph, parts, part) for part in (Part.TRAIN, Part.VAL))
     return NodeSteps(classifier, problem.inputs(problem.own_features(0)), *labels, config, runtime, seed)
+
+
+def alone(job, device):
+    (result,) = side_by_side([job], 1, device)
+    return result
 
 
 def fitting(steps):
@@ -175,12 +181,13 @@ def test_keeps_the_best_checkpoint_and_stops_early():
 
 
 @needs_gpu
-@pytest.mark.parametrize("model", ["bhygnn", "healhgnn"])
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("backend", ["triton", "torch"])
 def test_graph_replay_repeats_bit_for_bit_and_equals_eager_steps(model, backend):
     def trained(cuda_graph):
         runtime = choose_runtime("cuda", backend, cuda_graph)
-        assert isinstance(runtime.repeated(list)[0], GraphReplay) == cuda_graph
+        with runtime.repeated(list) as (step,):
+            assert isinstance(step, GraphReplay) == cuda_graph
         steps = steps_for(model, runtime, precision="bfloat16", epochs=12, validate_every=1)
         return alone(fitting(steps), runtime.device), steps.model.state_dict()
 
@@ -189,6 +196,26 @@ def test_graph_replay_repeats_bit_for_bit_and_equals_eager_steps(model, backend)
     assert [check.loss for check in replayed.curve] == pytest.approx(
         [check.loss for check in eager.curve], rel=0.05
     )
+
+
+@needs_gpu
+def test_a_lane_works_after_a_run_diverged_on_it():
+    runtime = choose_runtime("cuda", "triton")
+
+    def trained(diverge):
+        steps = steps_for("healhgnn", runtime, epochs=12, validate_every=1)
+
+        def spoil(check):
+            gc.collect()
+            if diverge and check.epoch == 6:  # both graphs are captured by then
+                steps.optimiser.weights["network.output.bias"].fill_(float("nan"))
+
+        return alone(fit(steps, spoil, lambda: False), runtime.device).curve
+
+    before = trained(False)
+    with pytest.raises(TrainingError, match="diverged"):
+        trained(True)
+    assert trained(False) == before
 
 
 @needs_gpu

@@ -1,7 +1,7 @@
 # The paper's protocol.
 split: 20/20/60
 
-# Chosen on validation accuracy.
+# Citeseer's, with the gates of cora-ca-het. Not searched on this dataset.
 epochs: 200
 validate_every: 4
 lr: 0.01

@@ -4,13 +4,13 @@ noise: 1.0
 feature_dim: 100
 
 # Chosen on validation accuracy.
-epochs: 250
+epochs: 300
 validate_every: 10
 lr: 0.03
 weight_decay: 0
-layers: 1
+layers: 2
 hidden: 32
-dropout: 0
+dropout: 0.05
 heads: 1
 latent: 4
 gate_rate: 0.9
@@ -21,3 +21,4 @@ averaging: 0.9
 standardise: true
 label_input: 0.7
 structure_features: true
+consistency: 0.15

@@ -4,12 +4,12 @@ noise: 1.0
 feature_dim: null
 
 # Chosen on validation accuracy.
-epochs: 300
+epochs: 200
 validate_every: 10
 lr: 0.02
 weight_decay: 0
-layers: 1
-hidden: 64
+layers: 2
+hidden: 32
 dropout: 0
 tau: 0.5
 

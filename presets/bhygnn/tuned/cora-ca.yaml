@@ -1,0 +1,20 @@
+# The paper's protocol.
+split: 20/20/60
+
+# Chosen on validation accuracy.
+epochs: 200
+validate_every: 4
+lr: 0.01
+weight_decay: 0.0003
+layers: 1
+hidden: 64
+dropout: 0.5
+heads: 2
+latent: 8
+gate_rate: 0.9
+
+# Beyond the paper.
+feature_dropout: 0.6
+consistency: 1
+averaging: 0.95
+relevance: 0.25

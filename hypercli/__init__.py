@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from hypercli.data.source import Source as Source
     from hypercli.report.page import write_report as write_report
     from hypercli.studies.reproduce import reproduce as reproduce
+    from hypercli.studies.tasks import Hardware as Hardware
     from hypercli.studies.tune import tune as tune
-    from hypercli.studies.workers import Hardware as Hardware
     from hypercli.training.evaluate import evaluate as evaluate
     from hypercli.training.predict import predict as predict
     from hypercli.training.train import train as train
@@ -33,7 +33,7 @@ _MODULES = {
     "write_report": "report.page",
     "reproduce": "studies.reproduce",
     "tune": "studies.tune",
-    "Hardware": "studies.workers",
+    "Hardware": "studies.tasks",
     "evaluate": "training.evaluate",
     "predict": "training.predict",
     "train": "training.train",

@@ -1,5 +1,6 @@
 """The models as ordinary modules, for a training loop of your own. They take PyTorch Geometric's format."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -26,16 +27,24 @@ class Network(nn.Module):
             raise InputError(
                 f"{min(of_training)} is a setting of `hyper train`, not of the module. Leave it out."
             )
-        self.network = MODELS[model](
-            in_channels, out_channels, build_config(model, {"The arguments": settings})
+        config = build_config(model, {"The arguments": settings})
+        self._build = partial(
+            MODELS[model],
+            in_channels,
+            out_channels,
+            MODELS[model].Config(**config.model_dump(include=_own_settings(model))),
         )
+        self.network = self._build()
         self._structure: tuple[Tensor, tuple[int, int | None, bool], Incidence, str] | None = None
 
-    def forward(self, x: Tensor, hyperedge_index: Tensor, num_edges: int | None = None) -> Tensor:
-        """The logits, [N, out_channels]."""
-        return self.outputs(x, hyperedge_index, num_edges).logits
+    def reset_parameters(self) -> None:
+        self.network.load_state_dict(self._build().state_dict())
 
-    def outputs(self, x: Tensor, hyperedge_index: Tensor, num_edges: int | None = None) -> Output:
+    def forward(self, x: Tensor, hyperedge_index: Tensor, *, num_edges: int | None = None) -> Tensor:
+        """The logits, [N, out_channels]."""
+        return self.outputs(x, hyperedge_index, num_edges=num_edges).logits
+
+    def outputs(self, x: Tensor, hyperedge_index: Tensor, *, num_edges: int | None = None) -> Output:
         """Also the `embeddings`, and the `penalty` that BHyGNN adds to its loss."""
         H, backend = self._indexed(hyperedge_index, len(x), num_edges)
         with (

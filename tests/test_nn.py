@@ -13,7 +13,11 @@ INDEX = torch.tensor([[0, 1, 2, 2, 3], [0, 0, 0, 1, 1]])
 @pytest.mark.parametrize("kind", [nn.BHyGNN, nn.HealHGNN])
 def test_learns_in_a_plain_loop_and_follows_a_changed_index(kind):
     torch.manual_seed(0)
-    model, x, y = kind(3, 2, hidden=16, dropout=0), torch.randn(5, 3), torch.tensor([0, 1, 0, 1, 1])
+    model, x, y = (
+        kind(3, 2, hidden=16, dropout=0),
+        torch.eye(3)[[0, 1, 0, 1, 1]],
+        torch.tensor([0, 1, 0, 1, 1]),
+    )
     optimizer, index = torch.optim.Adam(model.parameters(), 0.005), INDEX.clone()
     with torch.inference_mode():
         model(x, index)
@@ -27,6 +31,8 @@ def test_learns_in_a_plain_loop_and_follows_a_changed_index(kind):
     index[0, 4] = 4
     wanted = model.eval().network(x, incidence([[0, 1, 2], [2, 4]], 5)).logits
     torch.testing.assert_close(model(x, index), wanted, atol=1e-3, rtol=1e-3)
+    model.reset_parameters()
+    assert not torch.allclose(model(x, index), wanted, atol=0.1)
 
 
 def test_bad_arguments():

@@ -1,5 +1,6 @@
 """What all figures share, and those that need no model."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -52,8 +53,9 @@ def require_figure_name(path: Path) -> None:
 
 def save(figure: Figure, path: Path) -> None:
     require_figure_name(path)
+    figure.savefig(drawn := io.BytesIO(), format=path.suffix[1:], dpi=130)
     with whole_file(path) as draft:
-        figure.savefig(draft, dpi=130)
+        draft.write_bytes(drawn.getvalue())
 
 
 def short(text: str, most: int = 24) -> str:

@@ -3,6 +3,8 @@
 import logging
 import signal
 import sys
+import traceback
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -63,8 +65,10 @@ def run(arguments: list[str]) -> int:
         )
     except Exception as error:
         status = INTERNAL_ERROR
+        place = traceback.extract_tb(error.__traceback__)[-1]
         message = (
-            f"hyper failed unexpectedly ({error!r}). Please report it; the Python API gives a traceback."
+            f"hyper failed unexpectedly ({error!r} in {Path(place.filename).name}, line {place.lineno}). "
+            "Please report it; the Python API gives a traceback."
         )
     if message:
         logging.getLogger("hypercli").error(message)

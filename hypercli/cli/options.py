@@ -14,6 +14,7 @@ from typer import Argument, BadParameter, Option
 from hypercli.cli import completion
 from hypercli.data.source import Source
 from hypercli.errors import InputError
+from hypercli.studies.tasks import Hardware
 
 DATA_HELP = "A dataset's name, a file or a folder."
 
@@ -51,9 +52,7 @@ Assignments = Annotated[
 ]
 Noise = Annotated[float | None, Option(help="Of the features of a benchmark that has none.")]
 Split = Annotated[str | None, Option(metavar="20/20/60", help="Train, validation and test percentages.")]
-Jobs = Annotated[int | None, Option(help="Worker processes. Default: one per GPU, or per CPU core.")]
-Threads = Annotated[int, Option(help="CPU threads of each worker.")]
-Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
+CudaGraph = Annotated[bool, Option(help="On a GPU, replay each step as a CUDA graph.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `hyper train` saved.")]
 OtherData = Annotated[
     str | None,
@@ -89,6 +88,19 @@ def _columns(
     return Source("", nodes, id_column, label_column, member_column, group_column, tuple(ignore_column or ()))
 
 
+def _hardware(
+    device: Device = "auto",
+    backend: Backend = "auto",
+    cuda_graph: CudaGraph = True,
+    jobs: Annotated[
+        int | None, Option(help="Worker processes. Default: one per GPU, or per CPU core.")
+    ] = None,
+    threads: Annotated[int, Option(help="CPU threads of each worker.")] = 1,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+) -> Hardware:
+    return Hardware(device, jobs, threads, ray, backend, cuda_graph)
+
+
 def _quiet(
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")] = False,
 ) -> None:
@@ -113,6 +125,7 @@ def _with_options_of(
 
 
 with_column_options = functools.partial(_with_options_of, _columns, "columns")
+with_hardware_options = functools.partial(_with_options_of, _hardware, "hardware")
 with_quiet_option = functools.partial(_with_options_of, _quiet, "quiet")
 
 

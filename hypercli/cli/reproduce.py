@@ -7,16 +7,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hypercli.cli import completion
-from hypercli.cli.options import Assignments, Device, Jobs, Json, Ray, Threads, settings_of
+from hypercli.cli.options import Assignments, Json, settings_of, with_hardware_options
 from hypercli.cli.output import print_json_once, print_table, say
 from hypercli.cli.progress import Bar
 from hypercli.errors import PartlyFailed
 from hypercli.shipped import study_names
+from hypercli.studies.tasks import Hardware
 
 log = logging.getLogger(__name__)
 
 
+@with_hardware_options
 def command(
+    hardware: Hardware,
     study: Annotated[
         str | None,
         Argument(
@@ -48,10 +51,6 @@ def command(
     out: Annotated[Path, Option(metavar="FOLDER", help="For the tables and the finished runs.")] = Path(
         "results"
     ),
-    device: Device = "auto",
-    jobs: Jobs = None,
-    threads: Threads = 1,
-    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Run one of the papers' tables, beside the published numbers.
@@ -62,7 +61,6 @@ def command(
         _list_studies(as_json)
         return
     from hypercli.studies.reproduce import reproduce
-    from hypercli.studies.workers import Hardware
 
     try:
         with Bar() as bar:
@@ -76,7 +74,7 @@ def command(
                 seed=seed,
                 reduced=reduced,
                 settings=settings_of(assignments),
-                hardware=Hardware(device, jobs, threads, ray),
+                hardware=hardware,
                 progress=bar.study,
                 download_progress=bar.download,
             )

@@ -11,6 +11,7 @@ from typer import Option
 from hypercli.cli.options import (
     Assignments,
     Backend,
+    CudaGraph,
     Data,
     Device,
     Json,
@@ -49,7 +50,7 @@ def command(
     device: Device = "auto",
     backend: Backend = "auto",
     precision: Annotated[str | None, Option(metavar="NAME", help="auto, float32 or bfloat16.")] = None,
-    cuda_graph: Annotated[bool, Option(help="On a GPU, replay each step as a CUDA graph.")] = True,
+    cuda_graph: CudaGraph = True,
     as_json: Json = False,
 ) -> None:
     """Train a model, report its test scores and save the run.

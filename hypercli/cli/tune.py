@@ -11,28 +11,28 @@ from hypercli.cli import completion
 from hypercli.cli.options import (
     Assignments,
     Data,
-    Device,
-    Jobs,
     Json,
     Model,
     Noise,
     Preset,
-    Ray,
     Split,
-    Threads,
     settings_of,
     with_column_options,
+    with_hardware_options,
 )
 from hypercli.cli.output import print_json_once, print_table, say
 from hypercli.cli.progress import Bar
 from hypercli.data.source import Source
+from hypercli.studies.tasks import Hardware
 
 SHOWN_TRIALS = 5
 log = logging.getLogger(__name__)
 
 
 @with_column_options
+@with_hardware_options
 def command(
+    hardware: Hardware,
     columns: Source,
     model: Model,
     data: Data,
@@ -54,10 +54,6 @@ def command(
     split: Split = None,
     epochs: Annotated[int | None, Option(help="The most epochs in a run.")] = None,
     seed: Annotated[int | None, Option(help="The first split's seed. Default: 1000.")] = None,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    threads: Threads = 1,
-    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Search settings on validation accuracy, and write the best as a preset.
@@ -65,7 +61,6 @@ def command(
     Example: hyper tune bhygnn --data cora --minutes 10 --out cora.yaml
     """
     from hypercli.studies.tune import tune
-    from hypercli.studies.workers import Hardware
 
     try:
         with Bar() as bar:
@@ -79,7 +74,7 @@ def command(
                 trials=trials,
                 minutes=minutes,
                 splits=splits,
-                hardware=Hardware(device, jobs, threads, ray),
+                hardware=hardware,
                 progress=bar.study,
                 download_progress=bar.download,
             )
@@ -102,7 +97,7 @@ def command(
     print_table(
         ["trial", *(str(trial.number + 1) for trial in shown)],
         [
-            ["validation accuracy", *(f"{trial.score:.2f}" for trial in shown)],
+            ["validation score", *(f"{trial.score:.2f}" for trial in shown)],
             *([key, *(_short(trial.settings[key]) for trial in shown)] for key in search.best.settings),
         ],
     )

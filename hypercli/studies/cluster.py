@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hypercli.errors import InputError
-from hypercli.studies.tasks import Task, perform_shared
-from hypercli.studies.workers import Hardware, Results
+from hypercli.studies.tasks import Hardware, Task, perform_shared
+from hypercli.studies.workers import Results
 
 RETRIES = 5
 CONNECT_SECONDS = 5
@@ -34,6 +34,7 @@ class RayWorkers:
                 "Give the HOST:PORT that `ray start` printed."
             ) from error
         self.on_gpu = hardware.device != "cpu" and bool(ray.cluster_resources().get("GPU"))
+        self.hardware = replace(hardware, device="cuda" if self.on_gpu else "cpu")
         largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
         if (hardware.device == "cuda" and not self.on_gpu) or 0 < largest < self.threads:
             self.close()
@@ -49,9 +50,8 @@ class RayWorkers:
     def submit(self, task: Task) -> Future[Results]:
         if task.graph not in self.graphs:  # so that each machine receives it once
             self.graphs[task.graph] = self.ray.put(task.graph)
-        device = "cuda" if self.on_gpu else "cpu"
         self.references.append(
-            self.remote.remote(self.graphs[task.graph], replace(task, graph=b""), device, self.threads)
+            self.remote.remote(self.graphs[task.graph], replace(task, graph=b""), self.hardware)
         )
         return self.references[-1].future()
 

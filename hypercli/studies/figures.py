@@ -39,7 +39,7 @@ def _scores(study: Study, cells: list[Cell]) -> Figure:
                 ]
                 marks[row] = ax.bar(places, means, 0.8 / len(rows), yerr=deviations, color=f"C{number}")
                 ax.set_xticks(range(len(names)), [short(name, 14) for name in names])
-        ax.set(title=title, xlabel=study.x_label, ylabel=study.show.get(key, "test accuracy"))
+        ax.set(title=title, xlabel=study.x_label, ylabel=key.replace("_", " "))
     figure.set_figwidth(figure.get_figwidth() + 2)
     figure.legend(list(marks.values()), [short(row) for row in marks], loc="outside right upper")
     return figure
@@ -80,11 +80,15 @@ FIGURES: dict[str, Callable[[Study, list[Cell]], Figure]] = {
 }
 
 
+def figure_files(study: Study, result: Reproduction, folder: Path) -> dict[str, Path]:
+    return {measure: folder / f"{result.study}-{measure}.png" for measure in study.plots}
+
+
 def write_figures(study: Study, result: Reproduction, folder: Path) -> None:
     cells = [cell for cell in result.cells if cell.runs and not cell.error]
-    for measure in study.plots if cells else ():
+    for measure, path in figure_files(study, result, folder).items() if cells else ():
         with styled():
-            save(FIGURES[measure](study, cells), path := folder / f"{result.study}-{measure}.png")
+            save(FIGURES[measure](study, cells), path)
         result.files.append(str(path))
 
 

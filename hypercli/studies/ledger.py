@@ -120,6 +120,7 @@ class Ledger:
         try:
             record = json.loads((self.folder / f"{request.digest(seed)}.json").read_bytes())
             version, score = record["format_version"], record["score"]
+            is_whole = score["seed"] == seed
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
         if version > FORMAT_VERSION:
@@ -129,7 +130,7 @@ class Ledger:
         now = request.config.model_dump(exclude={"seed", "runs"})
         same_defaults = all(now.get(key, value) == value for key, value in record.get("config", {}).items())
         same_device = "timing" not in request.measures or (score["device"] == "cuda") == self.workers.on_gpu
-        return score if same_defaults and same_device else None
+        return score if is_whole and same_defaults and same_device else None
 
     def _store(self, request: Request, seed: int, score: Score) -> None:
         record = {

@@ -72,6 +72,17 @@ MEASURES: dict[str, Callable[[TrainedRun], Score]] = {
 }
 
 
+# The numbers that a table can show beside the accuracy, with their headings.
+NUMBERS = {
+    "validation": {"validation": "validation"},
+    "test": {"test_score": "test score"},
+    "gates": {"gate_auc": "gate AUC", "degree_auc": "degree AUC"},
+    "energy": {"last_energy": "last layer's energy"},
+    "timing": {"epoch_ms": "epoch ms", "inference_ms": "inference ms"},
+}
+FOR_WHOLES = {"validation", "test"}
+
+
 def measure(run: TrainedRun, names: Iterable[str]) -> Score:
     score = {"seed": run.seed, "epochs": run.fit.curve[-1].epoch, "seconds": run.fit.seconds}
     for name in names:

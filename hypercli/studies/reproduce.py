@@ -1,6 +1,6 @@
 """Run a study, and set its results beside the published ones."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,16 @@ from hypercli.data.download import DownloadProgress
 from hypercli.data.features import features_alone_ceiling
 from hypercli.data.loading import load
 from hypercli.data.registry import has_noisy_features
-from hypercli.errors import HyperError, InputError, suggestion
-from hypercli.studies.figures import write_figures
+from hypercli.data.source import Source
+from hypercli.errors import HyperError, InputError
+from hypercli.files import require_distinct, whole_file
+from hypercli.studies.figures import figure_files, write_figures
 from hypercli.studies.ledger import Data, Ledger, Request, StudyProgress
+from hypercli.studies.measures import FOR_WHOLES
 from hypercli.studies.results import Cell, Reproduction
-from hypercli.studies.study import Column, Row, Study, read_study
-from hypercli.studies.tasks import Failure
-from hypercli.studies.workers import Hardware, open_workers
+from hypercli.studies.study import Column, Row, Study, read_study, require_among
+from hypercli.studies.tasks import Failure, Hardware
+from hypercli.studies.workers import open_workers
 from hypercli.training.config import build_config, config_class
 from hypercli.training.presets import resolve_config
 from hypercli.training.published import published_scores
@@ -45,10 +48,13 @@ def reproduce(
     `reduced` is a quick check that the study runs.
     """
     plan, out, changes = read_study(study), Path(out), dict(settings or {})
-    rows, columns = _narrowed(plan, datasets, models, presets)
+    rows, columns = _narrowed(
+        plan, *([names] if isinstance(names, str) else names for names in (datasets, models, presets))
+    )
     runs = runs if runs is not None else 1 if reduced else plan.runs
     if reduced:
         columns, changes = columns[:REDUCED_COLUMNS], REDUCED_SETTINGS | changes
+    require_among(study, "setting", plan.settings | plan.noisy_settings, _settings_of(plan.rows))
     _check_options(rows, changes, {"seed": seed, "runs": runs})
     is_whole = (rows, columns, runs, seed, changes) == (plan.rows, plan.columns, plan.runs, 0, {})
     result = Reproduction(
@@ -56,17 +62,19 @@ def reproduce(
         title=plan.title,
         seeds=list(range(seed, seed + runs)),
         changes=changes,
-        show=plan.show,
+        show=plan.numbers,
         cells=[],
         quoted={},
         ceilings={},
         runs_trained=0,
     )
+    record = out / "scores" / f"{result.study}.written"
+    _require_own_tables(plan, result, out, record)
 
     @cache
-    def loaded(name: str) -> Data | HyperError:
+    def loaded(source: Source) -> Data | HyperError:
         try:
-            return Data(load(name, progress=download_progress))
+            return Data(load(source, progress=download_progress))
         except HyperError as error:
             return error
 
@@ -76,7 +84,7 @@ def reproduce(
             cell = Cell(row=row.name, column=column.title, model=row.model, dataset=column.data)
             result.cells.append(cell)
             try:
-                if isinstance(data := loaded(column.data), HyperError):
+                if isinstance(data := loaded(column.source), HyperError):
                     raise data
                 planned.append((cell, _request(plan, row, column, data, cell, result)))
             except HyperError as error:
@@ -92,18 +100,40 @@ def reproduce(
             else:
                 cell.runs.append(outcome)
     result.runs_trained = ledger.trained
+    with whole_file(record) as draft:
+        draft.touch()
     result.write(out)
     write_figures(plan, result, out)
     return result
 
 
+def _require_own_tables(plan: Study, result: Reproduction, out: Path, record: Path) -> None:
+    """Only files that an earlier call wrote are replaced, and never the study's data."""
+    outputs = [*result.table_files(out), *figure_files(plan, result, out).values()]
+    require_distinct(outputs, (file for column in plan.columns for file in column.source.files()))
+    if not record.exists() and (taken := [path for path in outputs if path.exists()]):
+        raise InputError(
+            f"{taken[0]} was not written by `hyper reproduce`, so it stays. Choose another --out."
+        )
+
+
 def _request(plan: Study, row: Row, column: Column, data: Data, cell: Cell, result: Reproduction) -> Request:
     """Also notes what is known of the cell before it runs."""
     graph, known = data.graph, config_class(row.model).model_fields
-    changes = {key: value for key, value in result.changes.items() if key in known}
-    noisy = plan.noisy_settings if has_noisy_features(graph.benchmark) else {}
+    if graph.wholes and (unusable := set(plan.measures) - FOR_WHOLES):
+        raise InputError(
+            f"{graph.name} has whole hypergraphs, and {min(unusable)!r} measures nodes. Leave it out."
+        )
+    common = plan.settings | (plan.noisy_settings if has_noisy_features(graph.benchmark) else {})
+    common, changes = (
+        {key: values[key] for key in values.keys() & known} for values in (common, result.changes)
+    )
     config = resolve_config(
-        row.model, graph, row.preset, plan.settings | noisy | column.settings | row.settings | changes
+        row.model,
+        graph,
+        row.preset,
+        common | column.settings | row.settings | changes,
+        "The study, with --set",
     )
     cell.config = config.model_dump(exclude={"seed", "runs"})
     if plan.published:
@@ -119,10 +149,12 @@ def _request(plan: Study, row: Row, column: Column, data: Data, cell: Cell, resu
 def _narrowed(
     plan: Study, datasets: Collection[str], models: Collection[str], presets: Collection[str]
 ) -> tuple[list[Row], list[Column]]:
-    _require_among("dataset", datasets, (name for column in plan.columns for name in _names(column)))
-    _require_among("model", models, (row.model for row in plan.rows))
+    require_among(
+        "The study", "dataset", datasets, (name for column in plan.columns for name in _names(column))
+    )
+    require_among("The study", "model", models, (row.model for row in plan.rows))
     rows = [row for row in plan.rows if not models or row.model in models]
-    _require_among("preset", presets, (row.preset for row in rows if row.preset))
+    require_among("The study", "preset", presets, (row.preset for row in rows if row.preset))
     return (
         [row for row in rows if not presets or row.preset in presets],
         [column for column in plan.columns if not datasets or set(_names(column)) & set(datasets)],
@@ -133,15 +165,12 @@ def _names(column: Column) -> tuple[str, str]:
     return column.data.partition(":")[0], column.data
 
 
-def _require_among(kind: str, wanted: Iterable[str], present: Iterable[str]) -> None:
-    valid = list(dict.fromkeys(present))
-    for name in wanted:
-        if name not in valid:
-            raise InputError(f"The study has no {kind} {name!r}. {suggestion(name, valid)}")
+def _settings_of(rows: list[Row]) -> list[str]:
+    return [key for row in rows for key in config_class(row.model).model_fields]
 
 
 def _check_options(rows: list[Row], changes: dict[str, Any], seeds: dict[str, int]) -> None:
     build_config(rows[0].model, {"The options": seeds})
     if chosen := changes.keys() & {"model", *seeds}:
         raise InputError(f"Give the {min(chosen)} with --{min(chosen)}, not with --set.")
-    _require_among("setting", changes, (key for row in rows for key in config_class(row.model).model_fields))
+    require_among("The study", "setting", changes, _settings_of(rows))

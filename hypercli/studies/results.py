@@ -110,8 +110,11 @@ class Reproduction(BaseModel):
         changes = " ".join(f"{key}={value}" for key, value in self.changes.items())
         return pd.DataFrame(records).assign(changes=changes)
 
+    def table_files(self, folder: Path) -> list[Path]:
+        return [folder / f"{self.study}.{suffix}" for suffix in ("csv", "md", "tex")]
+
     def write(self, folder: Path) -> None:
-        csv, markdown, latex = (folder / f"{self.study}.{suffix}" for suffix in ("csv", "md", "tex"))
+        csv, markdown, latex = self.table_files(folder)
         write_tables({csv: self.frame()})
         tables = self.as_in_the_paper(), self.comparison()
         texts = {

@@ -1,19 +1,23 @@
 """A study: a table whose rows and columns say what each cell trains. docs/studies.md has the format."""
 
+from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
+from hypercli.data.source import Source
 from hypercli.errors import InputError, suggestion
 from hypercli.models.base import Settings
 from hypercli.shipped import STUDIES, study_names
-from hypercli.studies.measures import MEASURES
+from hypercli.studies.measures import MEASURES, NUMBERS
+from hypercli.training import published
 from hypercli.training.presets import read_preset
 
 
 class Row(Settings):
-    name: str
+    name: str = Field(coerce_numbers_to_str=True)
     model: str
     preset: str | None = None
     settings: dict[str, Any] = {}
@@ -22,10 +26,20 @@ class Row(Settings):
 
 class Column(Settings):
     data: str
-    name: str | None = None
+    nodes: str | None = None
+    id_column: str | None = None
+    label_column: str | None = None
+    member_column: str | None = None
+    group_column: str | None = None
+    ignore_columns: tuple[str, ...] = ()
+    name: str = Field("", coerce_numbers_to_str=True)
     panel: str = ""  # of a plot
     x: float | None = None
     settings: dict[str, Any] = {}
+
+    @property
+    def source(self) -> Source:
+        return Source(**self.model_dump(include={field.name for field in fields(Source)}))
 
     @property
     def title(self) -> str:
@@ -38,12 +52,24 @@ class Study(Settings):
     runs: int = Field(10, ge=1)
     settings: dict[str, Any] = {}
     noisy_settings: dict[str, Any] = {}  # for the datasets with noisy features
-    measures: tuple[str, ...] = ("test",)
-    show: dict[str, str] = {}  # further numbers that the measures give → their headings
+    measures: tuple[str, ...] = Field(("test",), min_length=1)
+    hide: tuple[str, ...] = ()  # measures whose numbers are kept, but left out of the tables
     plots: tuple[Literal["test", "energy", "embedding"], ...] = ()  # among the measures
     x_label: str = ""
     rows: list[Row] = Field(min_length=1)
     columns: list[Column] = Field(min_length=1)
+
+    @property
+    def numbers(self) -> dict[str, str]:
+        shown = (NUMBERS.get(measure, {}) for measure in self.measures if measure not in self.hide)
+        return {key: heading for numbers in shown for key, heading in numbers.items()}
+
+
+def require_among(where: object, kind: str, wanted: Iterable[str], present: Iterable[str]) -> None:
+    valid = list(dict.fromkeys(present))
+    for name in wanted:
+        if name not in valid:
+            raise InputError(f"{where} has no {kind} {name!r}. {suggestion(name, valid)}")
 
 
 def read_study(name: str | Path) -> Study:
@@ -53,12 +79,22 @@ def read_study(name: str | Path) -> Study:
     try:
         study = Study.model_validate(read_preset(path))
     except ValidationError as error:
-        problem = error.errors()[0]
+        problem = max(error.errors(), key=lambda problem: problem["type"] == "extra_forbidden")
         place = ", ".join(f"item {part + 1}" if isinstance(part, int) else part for part in problem["loc"])
         raise InputError(f"{path}, {place}: {problem['msg']}. See docs/studies.md for the format.") from None
-    for measure in study.measures:
-        if measure not in MEASURES:
-            raise InputError(f"{path}: there is no measure {measure!r}. {suggestion(measure, MEASURES)}")
+    require_among(path, "measure", (*study.measures, *study.hide), MEASURES)
+    tables = [table for table in published.tables() if published.title(table) == study.published]
+    require_among(
+        path, "published table", filter(None, [study.published]), map(published.title, published.tables())
+    )
+    quoted_rows = (row for table in tables for row in table["accuracy"])
+    require_among(path, "published row", (row.published for row in study.rows if row.published), quoted_rows)
+    of_parts = [row.settings for row in study.rows] + [column.settings for column in study.columns]
+    for settings in (study.settings, study.noisy_settings, *of_parts):
+        if misplaced := settings.keys() & {"seed", "runs"}:
+            raise InputError(
+                f"{path}: {min(misplaced)} is not among a cell's settings. Use --{min(misplaced)}."
+            )
     if lacking := set(study.plots) - set(study.measures):
         raise InputError(f"{path}: the plot {min(lacking)!r} needs that measure. Add it to `measures`.")
     for names in ([row.name for row in study.rows], [column.title for column in study.columns]):

@@ -2,15 +2,33 @@
 
 import gc
 import logging
+import os
 import pickle
+import signal
+import threading
+import time
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
+
+import psutil
 
 from hypercli import __version__
 from hypercli.cpu import set_cpu_defaults
 from hypercli.errors import HyperError, InputError, OutOfMemory
 
 Score: TypeAlias = dict[str, Any]  # of one seed, as JSON
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """`jobs` is per GPU, or in all on a CPU. A result depends on `threads` by rounding, and not on `jobs`."""
+
+    device: str = "auto"
+    jobs: int | None = None
+    threads: int = 1
+    ray: str | None = None
+    backend: str = "auto"
+    cuda_graph: bool = True
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,7 @@ class Failure:
         return cls(str(error), error.exit_status, isinstance(error, OutOfMemory))
 
 
-def perform(task: Task, device: str, threads: int, memory_share: float) -> dict[int, Score | Failure]:
+def perform(task: Task, hardware: Hardware, memory_share: float) -> dict[int, Score | Failure]:
     """Runs in a worker. A failure is a result, so that it is not taken for a lost worker and retried."""
     set_cpu_defaults()
     logging.getLogger("hypercli").setLevel(logging.ERROR)  # whoever made the task has shown the warnings
@@ -46,14 +64,19 @@ def perform(task: Task, device: str, threads: int, memory_share: float) -> dict[
     from hypercli.training.devices import choose_runtime, reporting_out_of_memory
     from hypercli.training.runs import Trainer
 
-    torch.set_num_threads(threads)
+    torch.set_num_threads(hardware.threads)
     scores: dict[int, Score | Failure] = {}
     try:
         if task.version != __version__:
             raise InputError(f"A worker has hyper {__version__}. Install {task.version} on every machine.")
         config = build_config(task.settings["model"], {"A task": task.settings | {"runs": len(task.seeds)}})
         with reporting_out_of_memory():
-            trainer = Trainer(pickle.loads(task.graph), config, choose_runtime(device), memory_share)
+            trainer = Trainer(
+                pickle.loads(task.graph),
+                config,
+                choose_runtime(hardware.device, hardware.backend, hardware.cuda_graph),
+                memory_share,
+            )
             origin = {"device": trainer.runtime.device.type, "precision": trainer.config.precision}
             for score in trainer.train(task.seeds, lambda run: measure(run, task.measures)):
                 scores[score["seed"]] = score | origin
@@ -64,10 +87,23 @@ def perform(task: Task, device: str, threads: int, memory_share: float) -> dict[
     # One seed's failure is not that of the others. They run again, now that its traceback is gone.
     for seed in set(task.seeds) - set(scores):
         gc.collect()
-        scores |= perform(replace(task, seeds=(seed,)), device, threads, memory_share)
+        scores |= perform(replace(task, seeds=(seed,)), hardware, memory_share)
     return scores
 
 
-def perform_shared(graph: bytes, task: Task, device: str, threads: int) -> dict[int, Score | Failure]:
+def perform_shared(graph: bytes, task: Task, hardware: Hardware) -> dict[int, Score | Failure]:
     """For a cluster, which passes the data apart from the tasks."""
-    return perform(replace(task, graph=graph), device, threads, 1.0)
+    return perform(replace(task, graph=graph), hardware, 1.0)
+
+
+def follow_the_parent() -> None:
+    """Leave Ctrl-C to it, and end with it even if it is killed outright."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = psutil.Process().parent()
+
+    def watch() -> None:
+        while parent and psutil.Process().parent() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -25,8 +25,8 @@ from hypercli.errors import InputError, TrainingError
 from hypercli.files import whole_file
 from hypercli.studies.ledger import Data, Ledger, Request, StudyProgress
 from hypercli.studies.spaces import Space, read_space
-from hypercli.studies.tasks import Failure
-from hypercli.studies.workers import Hardware, open_workers
+from hypercli.studies.tasks import Failure, Hardware
+from hypercli.studies.workers import open_workers
 from hypercli.training.config import Config, build_config, config_class
 from hypercli.training.presets import resolve_config
 from hypercli.training.runs import prepare
@@ -80,14 +80,14 @@ def tune(
     """Start from `preset`, with `settings` fixed. The runs are kept in a folder beside `out`."""
     config_class(model)
     out, settings = Path(out), dict(settings or {})
-    if splits < 1 or (trials is not None and trials < 1) or not (minutes is None or 0 < minutes < math.inf):
-        raise InputError("--trials, --minutes and --splits must be above 0.")
+    if splits < 1 or (trials is not None and trials < 1) or not (minutes is None or 0 < minutes < 1e6):
+        raise InputError("--trials, --minutes and --splits must be above 0, and --minutes below a million.")
     if "runs" in settings:
         raise InputError("A search has no setting runs. Give the runs per trial with --splits.")
     deadline = minutes and time.monotonic() + 60 * minutes
     folder = out.with_name(f"{out.name}.trials")
-    _require_replaceable(out, folder / "written.yaml")
     graph = data if isinstance(data, Hypergraph) else load(data, progress=download_progress)
+    _require_replaceable(out, folder / "written.yaml", _heading(model, graph.name))
     base = resolve_config(model, graph, preset, settings)
     searched = read_space(space, base, settings)
     prepare(graph, base)  # reports bad data once, and before any worker starts
@@ -186,7 +186,7 @@ class _Searcher:
                 trial.state = "complete"
 
 
-def _require_replaceable(out: Path, last_written: Path) -> None:
+def _require_replaceable(out: Path, last_written: Path, heading: str) -> None:
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"A preset is YAML. End the name {out} in .yaml.")
     if out.exists() and not (
@@ -196,17 +196,25 @@ def _require_replaceable(out: Path, last_written: Path) -> None:
             f"{out} exists and is not as `hyper tune` wrote it, so it stays. Choose another --out."
         )
 
+    if out.exists() and not out.read_text(encoding="utf-8").startswith(heading):
+        raise InputError(f"{out} was tuned for another model or dataset, so it stays. Choose another --out.")
+
+
+def _heading(model: str, dataset: str) -> str:
+    return f"# Written by `hyper tune` for {model} on {dataset!a}.\n"
+
 
 def _write_preset(search: Search, base: Config, out: Path, last_written: Path) -> None:
     values = base.model_dump(exclude={"seed", "runs"}) | search.best.settings
     count = sum(trial.state != "unfinished" for trial in search.trials)
     first, last = search.seeds[0], search.seeds[-1]
+    heading = _heading(search.model, search.dataset)
     text = (
-        f"# The best of {count} trials of `hyper tune` on {search.dataset!a}.\n"
+        f"{heading}# The best of {count} trials.\n"
         f"# Searched: {', '.join(search.best.settings)}.\n"
-        f"# Validation accuracy {search.val_accuracy:.2f} on the seeds {first} to {last}.\n"
+        f"# Validation score {search.val_accuracy:.2f} on the seeds {first} to {last}.\n"
     ) + yaml.safe_dump(values, sort_keys=False)
-    _require_replaceable(out, last_written)
+    _require_replaceable(out, last_written, heading)
     with whole_file(out) as draft, whole_file(last_written) as copy:
         for path in (draft, copy):
             path.write_text(text, encoding="utf-8")

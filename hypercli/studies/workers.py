@@ -1,11 +1,10 @@
 """Where tasks run: in processes on this machine, one per GPU or CPU core, or on a Ray cluster."""
 
-import signal
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import LifoQueue
 from typing import Protocol
 
@@ -14,20 +13,10 @@ import torch
 from loky.process_executor import TerminatedWorkerError
 
 from hypercli.errors import InputError
-from hypercli.studies.tasks import Failure, Score, Task, perform
+from hypercli.studies.tasks import Failure, Hardware, Score, Task, follow_the_parent, perform
 from hypercli.training.devices import choose_runtime
 
 Results = dict[int, Score | Failure]
-
-
-@dataclass(frozen=True)
-class Hardware:
-    """`jobs` is per GPU, or in all on a CPU. A result depends on `threads` by rounding, and not on `jobs`."""
-
-    device: str = "auto"
-    jobs: int | None = None
-    threads: int = 1
-    ray: str | None = None
 
 
 class Workers(Protocol):
@@ -55,7 +44,7 @@ def open_workers(hardware: Hardware) -> Iterator[Workers]:
 
 def local_devices(hardware: Hardware) -> list[str]:
     """The device of each worker."""
-    device = choose_runtime(hardware.device).device
+    device = choose_runtime(hardware.device, hardware.backend).device
     if device.type == "cpu":
         return ["cpu"] * (
             hardware.jobs or max(loky.cpu_count(only_physical_cores=True) // hardware.threads, 1)
@@ -80,7 +69,7 @@ class LocalWorkers:
 
     def __init__(self, hardware: Hardware):
         devices = local_devices(hardware)
-        self.on_gpu, self.threads = devices[0] != "cpu", hardware.threads
+        self.on_gpu, self.hardware = devices[0] != "cpu", hardware
         self.share = 1 / devices.count(devices[0])
         self.slots = [_Slot(device) for device in devices]
         self.free: LifoQueue[_Slot] = LifoQueue()
@@ -118,10 +107,10 @@ class LocalWorkers:
                 if self.closed:
                     return {}
                 slot.process = slot.process or loky.ProcessPoolExecutor(
-                    1, initializer=_leave_interrupts_to_the_parent, env={"OMP_NUM_THREADS": str(self.threads)}
+                    1, initializer=follow_the_parent, env={"OMP_NUM_THREADS": str(self.hardware.threads)}
                 )
                 future = slot.process.submit(
-                    perform, task, slot.device, self.threads, 1.0 if idle else self.share
+                    perform, task, replace(self.hardware, device=slot.device), 1.0 if idle else self.share
                 )
             try:
                 return future.result()
@@ -134,7 +123,3 @@ class LocalWorkers:
             except Exception:
                 slot.stop()  # after a fault on a GPU, every later call in that process would fail
                 raise
-
-
-def _leave_interrupts_to_the_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)

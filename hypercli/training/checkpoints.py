@@ -1,16 +1,17 @@
 """The state of an unfinished training, from which `--resume` goes on exactly as an unbroken one would."""
 
+import hashlib
 import json
 import logging
-import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
@@ -35,7 +36,10 @@ class Checkpoints:
         self.last_save[seed] = time.monotonic()
         if not (path := self.folder / f"seed-{seed}.safetensors").is_file():
             return None
-        return safetensors.torch.load(path.read_bytes()), self._header(path)["progress"]
+        header, tensors = self._header(path), safetensors.torch.load(path.read_bytes())
+        if header["checksum"] != _checksum(tensors, header["progress"]):
+            raise InputError(f"{path} is damaged. Delete it to start that seed again.")
+        return tensors, header["progress"]
 
     def save(self, seed: int, snapshot: Callable[[], Snapshot], now: bool) -> None:
         if now or time.monotonic() - self.last_save[seed] >= SECONDS_BETWEEN_SAVES:
@@ -44,6 +48,7 @@ class Checkpoints:
             copies = {
                 name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
             }
+            header["checksum"] = _checksum(copies, progress)
             try:
                 with whole_file(self.folder / f"seed-{seed}.safetensors") as draft:
                     draft.write_bytes(safetensors.torch.save(copies, {"hyper": json.dumps(header)}))
@@ -71,6 +76,13 @@ class Checkpoints:
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was saved by a later release of hyper. Upgrade to resume it.")
         return header
+
+
+def _checksum(tensors: dict[str, Tensor], progress: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(progress).encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def resume_folder(run: Path) -> Path:
@@ -110,4 +122,7 @@ def claim(run: Path, job: dict[str, Any], resume: bool) -> Iterator[Checkpoints]
             yield checkpoints
         finally:
             if not checkpoints.files():
-                shutil.rmtree(checkpoints.folder, ignore_errors=True)
+                with suppress(OSError):  # a folder that holds anything else is the user's, and stays
+                    for leftover in (*checkpoints.folder.glob(".partial-*"), checkpoints.folder / "lock"):
+                        leftover.unlink()
+                    checkpoints.folder.rmdir()

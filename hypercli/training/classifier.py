@@ -12,8 +12,10 @@ from hypercli.data.encoding import Blocks, Encoding
 from hypercli.data.features import noisy_features
 from hypercli.data.hypergraph import Hypergraph, Integers, with_self_loops
 from hypercli.models import MODELS, Features, Output
+from hypercli.models.base import only
 from hypercli.models.known_labels import KnownLabels
 from hypercli.models.screening import Screen
+from hypercli.models.smoothing import smoothed
 from hypercli.models.statistics import freeze
 from hypercli.ops import Dropout, Incidence, using
 from hypercli.training.config import Config
@@ -87,6 +89,7 @@ class Classifier(nn.Module):
     def __init__(self, config: Config, num_features: int, num_classes: int):
         super().__init__()
         self.num_classes, self.root_features = num_classes, config.root_features
+        self.smoothing = config.smoothing
         self.screen = (
             Screen(num_features, config.screen, config.relevance)
             if config.screen or config.relevance
@@ -99,7 +102,14 @@ class Classifier(nn.Module):
 
     def forward(self, inputs: Inputs, shown: Tensor, nodes: Tensor | None = None) -> Output:
         """shown: [N], a class or -1."""
-        return self.network(self.features(inputs, shown), inputs.H, nodes)
+        return self.classify(self.features(inputs, shown), inputs.H, nodes)
+
+    def classify(self, x: Features, H: Incidence, nodes: Tensor | None) -> Output:
+        if not self.smoothing:
+            return self.network(x, H, nodes)
+        output = self.network(x, H)
+        logits = smoothed(output.logits.float(), H, self.smoothing)
+        return output._replace(logits=only(nodes, logits), embeddings=only(nodes, output.embeddings))
 
     def calibrate(self, inputs: Inputs, train_labels: Tensor) -> None:
         if self.screen:

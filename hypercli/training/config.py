@@ -24,6 +24,7 @@ class Config(Settings):
     relevance: float = Field(0.0, ge=0, le=2)  # the power of its F statistic that weighs a column
     root_features: bool = False
     feature_dropout: float = Field(0.0, ge=0, lt=1)
+    smoothing: float = Field(0.0, ge=0, lt=1)  # the neighbours' share in a node's logits
     consistency: float = Field(0.0, ge=0, le=1e6)
     averaging: float = Field(0.0, ge=0, lt=1)  # the decay of a moving average of the weights
     lr: float = Field(0.001, gt=0, le=1e30)
@@ -76,6 +77,6 @@ def build_config(model: str, layers: Mapping[str, Mapping[str, Any]]) -> Config:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         if not problem["loc"]:
-            raise InputError(f"Impossible settings: {reason}. Change one with --set.") from None
+            raise InputError(f"Impossible settings: {reason}. Change one of them.") from None
         key = str(problem["loc"][0])
         raise InputError(f"{origin[key]}: {key} cannot be {values[key]!r}: {reason}.") from None

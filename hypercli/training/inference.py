@@ -1,6 +1,7 @@
 """A saved run, applied to its own data or to other data."""
 
 import logging
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypercli.errors import InputError, quoted
 from hypercli.training.classifier import Classifier, Inputs, Problem
 from hypercli.training.devices import Runtime
 from hypercli.training.run_folder import SavedRun
+from hypercli.training.scores import RunScore
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,15 @@ class Inference:
                 f"which {graph.name} cannot supply. Train a run on {graph.name} instead."
             )
         self._problem = Problem(self.graph, run.config, run.data.encoding, runtime)
+
+    @cached_property
+    def finished_runs(self) -> list[RunScore]:
+        """A half-trained seed would spoil their mean, so it serves only where there is no other."""
+        finished = [score for score in self.report.runs if not score.interrupted]
+        if len(finished) < len(self.report.runs):
+            used = "only its finished seeds are" if finished else "its best checkpoint so far is"
+            log.warning(f"{self.run.path} was interrupted, so {used} used. `hyper train` has --resume.")
+        return finished or self.report.runs
 
     def restored(self, seed: int) -> tuple[Classifier, Inputs]:
         model = Classifier(self.run.config, self._problem.width, self.num_classes).to(self.runtime.device)

@@ -67,11 +67,11 @@ def predict(
                 "Expect less than its test accuracy."
             )
         probabilities = np.zeros((graph.num_nodes, len(classes)))
-        for score in inference.report.runs:
+        for score in inference.finished_runs:
             model, inputs = inference.restored(score.seed)
             logits, _ = model.infer(inputs, shown)
             probabilities += softmax(logits.astype(np.float64) / score.temperature, axis=1) / len(
-                inference.report.runs
+                inference.finished_runs
             )
         vectors = _embeddings(inference, shown) if embeddings else None
         explanation = _explanation(inference, shown) if explain else None
@@ -92,7 +92,7 @@ def predict(
 
 def _explanation(inference: Inference, shown: Integers) -> pd.DataFrame:
     """As a mean over the saved runs."""
-    graph, runs, totals = inference.graph, inference.report.runs, Counter[str]()
+    graph, runs, totals = inference.graph, inference.finished_runs, Counter[str]()
     for score in runs:
         model, inputs = inference.restored(score.seed)
         totals.update(model.explain(inputs, shown))
@@ -115,7 +115,7 @@ def _embeddings(inference: Inference, shown: Integers) -> pd.DataFrame:
 
     A vector that held its node's label would leak it into whatever is trained on the vectors.
     """
-    best = max(inference.report.runs, key=lambda score: score.val_accuracy)
+    best = max(inference.finished_runs, key=lambda score: score.val_accuracy)
     model, inputs = inference.restored(best.seed)
     _, vectors = model.infer(inputs, shown)
     if model.known_labels:

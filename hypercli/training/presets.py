@@ -17,7 +17,7 @@ ANY_DATASET = "any"
 DEFAULT_NOISE = 1.0
 FOR_NODES_ONLY = (
     "structure_features", "label_input", "screen", "relevance", "root_features", "feature_dropout",
-    "consistency", "gate_evidence",
+    "smoothing", "consistency", "gate_evidence",
 )  # fmt: skip
 
 
@@ -26,6 +26,7 @@ def resolve_config(
     graph: Hypergraph,
     preset: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
+    origin: str = "The options",
 ) -> Config:
     """A preset file changes only the keys that it names, in the preset that would apply without it."""
     config_class(model)
@@ -39,24 +40,34 @@ def resolve_config(
         raise InputError(f"{graph.name} has a fixed split. Leave out --split.")
     if graph.marks is not None and "split" in (overrides or {}):
         raise InputError(f"{graph.name} has a split column. Leave out --split, or add --ignore-column split.")
-    layers = {str(file): read_preset(file) for file in files} | {"The options": dict(overrides or {})}
+    layers = {str(file): read_preset(file) for file in files} | {origin: dict(overrides or {})}
     return _with_protocol(build_config(model, layers), graph)
 
 
 def read_preset(path: Path) -> dict[str, Any]:
     text = read_text(path)
-    with reading(path, "YAML"):
+    with reading(path, "YAML", "Write `key: value`, and indent with blanks, not tabs."):
         values = yaml.safe_load(text)
     if values is None:
         return {}
     if not isinstance(values, dict):
         raise InputError(f"{path} is no preset or other list of settings. Write one `key: value` per line.")
-    seen = set()
-    for key, _ in getattr(yaml.compose(text, yaml.SafeLoader), "value", ()):
-        if key.value in seen:
-            raise InputError(f"{path}, line {key.start_mark.line + 1}: {key.value!r} is set twice. Keep one.")
-        seen.add(key.value)
+    _require_distinct_keys(path, yaml.compose(text, yaml.SafeLoader), set())
     return values
+
+
+def _require_distinct_keys(path: Path, node: Any, visited: set[int]) -> None:
+    if isinstance(node, yaml.ScalarNode) or id(node) in visited:  # an alias repeats a node
+        return
+    visited.add(id(node))
+    seen = set()
+    for key, value in (
+        node.value if isinstance(node, yaml.MappingNode) else ((None, item) for item in node.value)
+    ):
+        if key and key.value in seen:
+            raise InputError(f"{path}, line {key.start_mark.line + 1}: {key.value!r} is set twice. Keep one.")
+        seen.add(key and key.value)
+        _require_distinct_keys(path, value, visited)
 
 
 def _shipped_or_default(model: str, preset: str | None, graph: Hypergraph) -> Path:
@@ -66,8 +77,10 @@ def _shipped_or_default(model: str, preset: str | None, graph: Hypergraph) -> Pa
         return _shipped(model, "paper", graph) or PRESETS / model / "default" / f"{ANY_DATASET}.yaml"
     if graph.wholes or not (found := _shipped(model, preset, graph)):
         covered = sorted(file.stem for file in (PRESETS / model / preset).iterdir())
+        has_any = "real-features" in covered
         raise InputError(
-            f"{model} has no {preset!r} preset for {graph.name}, only for {quoted(covered, most=30)}. "
+            f"{model} has no {preset!r} preset for {graph.name}, only for "
+            f"{'the benchmarks of node classification' if has_any else quoted(covered, most=30)}. "
             "Use --preset default."
         )
     return found

@@ -18,11 +18,15 @@ def tables() -> list[dict[str, Any]]:
     return yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
 
 
+def title(table: dict[str, Any]) -> str:
+    return f"{table['paper']} {table['table']}"
+
+
 def published_scores(graph: Hypergraph, config: Config, only: str | None = None) -> dict[str, Published]:
     """By row, what was measured on this dataset under this protocol. `only` is as in 'BHyGNN Table I'."""
     scores: dict[str, Published] = {}
     for table in tables() if graph.benchmark and not graph.is_copy else []:
-        width, name = table["feature_dim"] or len(graph.classes), f"{table['paper']} {table['table']}"
+        width, name = table["feature_dim"] or len(graph.classes), title(table)
         if (
             only in (None, name)
             and table["split"] == config.split

@@ -75,7 +75,7 @@ class NodeSteps:
         self.model.eval()
         nodes = None if self.consistency else self.val_nodes
         with self.optimiser.averaged(), self.runtime.computing(self.config.precision):
-            logits = self.model.network(self.val_features, self.inputs.H, nodes).logits.float()
+            logits = self.model.classify(self.val_features, self.inputs.H, nodes).logits.float()
         if self.consistency:
             self.consistency.remember(logits)
             logits = only(self.val_nodes, logits)

@@ -54,6 +54,8 @@ def train(
         raise InputError("--resume needs the run's folder. Give its name with --out.")
     earlier = open_run(out) if out is not None and resume and Path(out, "metrics.json").exists() else None
     if out is not None and not earlier:
+        if not resume and Path(out, "metrics.json").exists() and Checkpoints(Path(out).resolve(), {}).files():
+            raise InputError(f"{out} holds an interrupted run. Add --resume, or choose another --out.")
         require_new_folder(Path(out))
     graph = data if isinstance(data, Hypergraph) else load(data, progress=download_progress)
     with reporting_out_of_memory():

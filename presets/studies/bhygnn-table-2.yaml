@@ -2,6 +2,7 @@ title: "BHyGNN, Table II: homophilic hypergraphs and their heterophilic copies"
 published: BHyGNN Table II
 settings: {split: 20/20/60}
 measures: [test, gates]
+hide: [gates]
 rows:
   - {name: BHyGNN paper, model: bhygnn, preset: paper}
   - {name: BHyGNN tuned, model: bhygnn, preset: tuned}

@@ -2,7 +2,6 @@ title: "BHyGNN, Table VI: time beside ED-HNN, at equal size"
 # Use --jobs 1 on an idle machine.
 settings: {split: 20/20/60, feature_dim: 100, hidden: 64, layers: 1, validate_every: 1}
 measures: [test, timing]
-show: {epoch_ms: epoch ms, inference_ms: inference ms}
 rows:
   - {name: BHyGNN, model: bhygnn, preset: paper}
   - {name: ED-HNN, model: edhnn, preset: paper}

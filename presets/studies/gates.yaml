@@ -1,7 +1,6 @@
 title: Whether BHyGNN's broadcast gates find the injected members, and whether that helps
 settings: {split: 20/20/60}
 measures: [test, gates]
-show: {gate_auc: gate AUC, degree_auc: degree AUC}
 rows:
   - {name: paper, model: bhygnn, preset: paper}
   - {name: tuned, model: bhygnn, preset: tuned}

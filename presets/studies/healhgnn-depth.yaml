@@ -2,7 +2,6 @@ title: "HealHGNN, Figure 6: depth from 2 to 64 layers"
 settings: {split: 50/25/25}
 noisy_settings: {noise: 1.0, feature_dim: null}
 measures: [test, energy]
-show: {last_energy: last layer's energy}
 plots: [test, energy]
 x_label: layers
 rows:

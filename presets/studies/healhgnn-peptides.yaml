@@ -1,6 +1,5 @@
 title: "HealHGNN, Figure 4: the Long Range Graph Benchmark's peptides"
 runs: 4
-show: {test_score: average precision}
 plots: [test]
 rows:
   - {name: HealHGNN, model: healhgnn}

@@ -2,6 +2,7 @@ title: What each addition in the tuned presets is worth
 # A row whose switch is off in a preset repeats the first, and costs nothing.
 settings: {split: 20/20/60}
 measures: [test, gates]
+hide: [gates]
 rows:
   - {name: tuned, model: bhygnn, preset: tuned}
   - {name: no screen, model: bhygnn, preset: tuned, settings: {screen: 0}}

@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 
 from hypercli.training.checkpoints import claim
+from tests.support import write
 
 TRAIN = (
     "train bhygnn --data synthetic --epochs 26 --runs 2 --json --set hidden=8 --set feature_dim=4 "
@@ -49,6 +50,13 @@ def test_two_interruptions_end_as_an_unbroken_run_does(hyper, monkeypatch):
     Path("run/notes.txt").write_text("mine")
     assert "another 'lr'" in hyper(f"{TRAIN} --out run --resume --set lr=0.5", status=2).err
 
+    assert "only its finished seeds" in hyper("predict run --out run/labels.csv").err
+    assert "Add --resume" in hyper(f"{TRAIN} --out run", status=2).err
+    intact = (file := Path("run.resume/seed-0.safetensors")).read_bytes()
+    file.write_bytes(intact[:-4] + b"????")
+    assert "is damaged" in hyper(f"{TRAIN} --out run --resume", status=2).err
+    file.write_bytes(intact)
+
     stopped_at(monkeypatch, 1, 21, pytest.fail)  # no epoch is trained twice
     report = hyper(f"{TRAIN} --out run --resume").json
     assert_same_run("run", "whole")
@@ -66,6 +74,12 @@ def test_a_crash_resumes_from_the_last_timed_checkpoint(hyper, monkeypatch):
     stopped_at(monkeypatch, 0, 7, pytest.fail)
     hyper(f"{TRAIN} --out run --precision bfloat16 --resume")
     assert_same_run("run", "whole")
+
+
+def test_a_users_folder_of_the_same_name_as_the_checkpoints_stays(hyper):
+    mine = write("run.resume/cv.txt", "mine")
+    hyper("train mlp --data synthetic --epochs 1 --out run")
+    assert list(mine.parent.iterdir()) == [mine]
 
 
 def test_a_name_that_another_job_holds(hyper):

@@ -4,7 +4,7 @@ from concurrent.futures import Future
 import pytest
 import torch
 
-from hypercli.studies.tasks import perform
+from hypercli.studies.tasks import Hardware, perform
 
 
 class Inline:
@@ -17,7 +17,7 @@ class Inline:
 
     def submit(self, task):
         future = Future()
-        future.set_result(perform(task, "cpu", 1, 1.0))
+        future.set_result(perform(task, Hardware("cpu"), 1.0))
         return future
 
     def close(self):

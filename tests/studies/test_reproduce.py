@@ -68,6 +68,19 @@ def test_missing_data_and_a_diverged_cell_do_not_lose_the_others(hyper):
     assert r"=a\|b\_" in Path("results/mine.md").read_text()
 
 
+def test_a_study_takes_a_users_tables_and_never_replaces_a_file_of_theirs(hyper, shop):
+    text = (
+        "title: T\nruns: 1\nsettings: {epochs: 2, heads: 2}\n"
+        "rows: [{name: 1, model: mlp}, {name: 2, model: bhygnn}]\n"
+        "columns: [{data: orders.csv, nodes: products.csv, label_column: category}]"
+    )
+    assert "is an input" in hyper("reproduce --out .", write("orders.yaml", text), status=2).err
+    write("results/mine.md", "my notes")
+    assert "so it stays" in hyper("reproduce", write("mine.yaml", text), status=2).err
+    for trained in (2, 0):
+        assert hyper("reproduce orders.yaml --json").json["runs_trained"] == trained
+
+
 def test_the_gate_auc_is_the_share_of_pairs_in_the_right_order(mirror):
     write(
         "mine.yaml",
@@ -99,9 +112,18 @@ def test_bad_options(hyper, options, message):
     assert message in hyper(f"reproduce {options}", status=2).err
 
 
-def test_a_bad_study_file_names_the_place():
-    with pytest.raises(InputError, match=r"bad.yaml, rows, item 1, model: Field required"):
-        read_study(write("bad.yaml", "title: T\nrows: [{name: a}]\ncolumns: [{data: cora}]"))
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("rows: [{name: a}]", "rows, item 1, model: Field required"),
+        ("rows: [{name: a, model: mlp, settings: {lr: 1, lr: 2}}]", "line 3: 'lr' is set twice"),
+        ("rows: [{name: a, model: mlp, settings: {seed: 3}}]", "Use --seed"),
+        ("rows: [{name: a, model: mlp}]\npublished: BHyGNN Table 2", "no published table"),
+    ],
+)
+def test_a_bad_study_file_names_the_place(text, message):
+    with pytest.raises(InputError, match=f"bad.yaml.*{message}"):
+        read_study(write("bad.yaml", f"title: T\ncolumns: [{{data: cora}}]\n{text}"))
 
 
 def test_every_study_is_listed(hyper):

@@ -116,6 +116,7 @@ def test_the_labels_of_a_users_test_nodes_have_no_say(hyper, shop):
 
 def test_an_edited_preset_is_not_replaced(hyper):
     hyper(f"{TUNE} --trials 1 --out a.yaml")
+    assert "another model" in hyper(f"{TUNE} --out a.yaml".replace("mlp", "hgnn"), status=2).err
     write("a.yaml", "lr: 0.5  # mine\n")
     assert "is not as `hyper tune` wrote it" in hyper(f"{TUNE} --trials 2 --out a.yaml", status=2).err
     assert yaml.safe_load(Path("a.yaml").read_text()) == {"lr": 0.5}

@@ -8,7 +8,8 @@ import pytest
 
 import hypercli
 from hypercli.errors import InputError
-from hypercli.studies.workers import Hardware, local_devices
+from hypercli.studies.tasks import Hardware
+from hypercli.studies.workers import local_devices
 from tests.support import ROOT, python, write
 
 STUDY = """

@@ -8,8 +8,10 @@ from sklearn.feature_selection import f_classif
 
 from hypercli.models import Features
 from hypercli.models.screening import Screen
+from hypercli.models.smoothing import smoothed
 from hypercli.ops import Incidence
 from hypercli.training.consistency import Consistency
+from tests.support import incidence
 from tests.training.test_loop import steps_for
 
 
@@ -68,3 +70,12 @@ def test_roots_and_feature_dropout_act_on_the_features_and_not_on_the_labels():
     assert clean[0, :4].tolist() == [-2, 3, 0, 1]
     assert set(dropped[:, 1].tolist()) == {0, 6}
     assert torch.equal(clean[:, 4:], dropped[:, 4:])
+
+
+def test_smoothing_is_four_steps_of_a_walk_with_restarts():
+    torch.manual_seed(0)
+    logits = wanted = torch.randn(4, 3)
+    walk = torch.tensor([[2, 2, 0, 0], [1, 2, 1, 0], [0, 2, 2, 0], [0, 0, 0, 4]]) / 4
+    for _ in range(4):
+        wanted = 0.3 * logits + 0.7 * walk @ wanted
+    torch.testing.assert_close(smoothed(logits, incidence([[0, 1], [1, 2]], 4), 0.7), wanted)

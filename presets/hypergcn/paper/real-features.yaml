@@ -1,3 +1,4 @@
+# BHyGNN's protocol. The settings are ours, and were not searched.
 split: 20/20/60
 epochs: 500
 patience: 50

@@ -19,7 +19,7 @@ def command(
         list[str] | None,
         Argument(metavar="[NAME]...", help="With none, list all.", autocompletion=completion.datasets),
     ] = None,
-    every: Annotated[bool, Option("--all", help="Every dataset.")] = False,
+    every: Annotated[bool, Option("--all", help="Every dataset; to fetch, not the non-commercial.")] = False,
     verify: Annotated[bool, Option("--verify", help="Only check; exit with 3 on damage.")] = False,
     remove: Annotated[bool, Option("--remove", help="Delete from the cache.")] = False,
     as_json: Json = False,
@@ -32,7 +32,10 @@ def command(
         raise InputError("--verify and --remove exclude each other. Use one.")
     if remove and not (names or every):
         raise InputError("Name the datasets to remove, or add --all.")
-    wanted = [*(names or []), *(name for name in datasets() if every and name not in (names or []))]
+    implied = [
+        name for name, dataset in datasets().items() if every and (remove or verify or not dataset.terms)
+    ]
+    wanted = list(dict.fromkeys([*(names or []), *implied]))
     if remove:
         entries = cache.remove(wanted)
     elif verify or not wanted:

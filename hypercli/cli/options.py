@@ -52,6 +52,7 @@ Assignments = Annotated[
 ]
 Noise = Annotated[float | None, Option(help="Of the features of a benchmark that has none.")]
 Split = Annotated[str | None, Option(metavar="20/20/60", help="Train, validation and test percentages.")]
+Epochs = Annotated[int | None, Option(help="The most epochs in a run.")]
 CudaGraph = Annotated[bool, Option(help="On a GPU, replay each step as a CUDA graph.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `hyper train` saved.")]
 OtherData = Annotated[

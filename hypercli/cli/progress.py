@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from hypercli.cli.output import stderr
@@ -33,6 +35,16 @@ class Bar:
     def __exit__(self, *_: object) -> None:
         if self._progress:
             self._progress.stop()
+
+    @contextmanager
+    def resumable(self) -> Iterator[Self]:
+        """For a search or a study."""
+        try:
+            with self:
+                yield self
+        except KeyboardInterrupt:
+            log.warning("Interrupted. The finished runs are kept; the same command goes on from there.")
+            raise
 
     def download(self, file: str, done: int, total: int | None) -> None:
         self._show(file, done, total, f"{done / 1e6:.1f} MB")

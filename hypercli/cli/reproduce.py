@@ -62,25 +62,21 @@ def command(
         return
     from hypercli.studies.reproduce import reproduce
 
-    try:
-        with Bar() as bar:
-            result = reproduce(
-                study,
-                out=out,
-                datasets=data or (),
-                models=model or (),
-                presets=preset or (),
-                runs=runs,
-                seed=seed,
-                reduced=reduced,
-                settings=settings_of(assignments),
-                hardware=hardware,
-                progress=bar.study,
-                download_progress=bar.download,
-            )
-    except KeyboardInterrupt:
-        log.warning("Interrupted. The finished runs are kept; the same command goes on from there.")
-        raise
+    with Bar().resumable() as bar:
+        result = reproduce(
+            study,
+            out=out,
+            datasets=data or (),
+            models=model or (),
+            presets=preset or (),
+            runs=runs,
+            seed=seed,
+            reduced=reduced,
+            settings=settings_of(assignments),
+            hardware=hardware,
+            progress=bar.study,
+            download_progress=bar.download,
+        )
     if as_json:
         print_json_once(result.model_dump(mode="json"))
     else:

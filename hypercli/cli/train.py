@@ -14,6 +14,7 @@ from hypercli.cli.options import (
     CudaGraph,
     Data,
     Device,
+    Epochs,
     Json,
     MinAccuracy,
     Model,
@@ -40,7 +41,7 @@ def command(
     noise: Noise = None,
     split: Split = None,
     runs: Annotated[int | None, Option(help="How many seeds. Default: 1.")] = None,
-    epochs: Annotated[int | None, Option(help="The most epochs in a run.")] = None,
+    epochs: Epochs = None,
     seed: Annotated[int | None, Option(help="The first run's seed. Default: 0.")] = None,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Default: a new folder under runs/.")] = None,
     resume: Annotated[

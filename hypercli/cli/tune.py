@@ -1,6 +1,5 @@
 """hyper tune"""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ from hypercli.cli import completion
 from hypercli.cli.options import (
     Assignments,
     Data,
+    Epochs,
     Json,
     Model,
     Noise,
@@ -26,7 +26,6 @@ from hypercli.data.source import Source
 from hypercli.studies.tasks import Hardware
 
 SHOWN_TRIALS = 5
-log = logging.getLogger(__name__)
 
 
 @with_column_options
@@ -52,7 +51,7 @@ def command(
     assignments: Assignments = None,
     noise: Noise = None,
     split: Split = None,
-    epochs: Annotated[int | None, Option(help="The most epochs in a run.")] = None,
+    epochs: Epochs = None,
     seed: Annotated[int | None, Option(help="The first split's seed. Default: 1000.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -62,25 +61,21 @@ def command(
     """
     from hypercli.studies.tune import tune
 
-    try:
-        with Bar() as bar:
-            search = tune(
-                model,
-                replace(columns, data=data),
-                out,
-                space=space,
-                preset=preset,
-                settings=settings_of(assignments, noise=noise, split=split, epochs=epochs, seed=seed),
-                trials=trials,
-                minutes=minutes,
-                splits=splits,
-                hardware=hardware,
-                progress=bar.study,
-                download_progress=bar.download,
-            )
-    except KeyboardInterrupt:
-        log.warning("Interrupted. The finished runs are kept; the same command goes on from there.")
-        raise
+    with Bar().resumable() as bar:
+        search = tune(
+            model,
+            replace(columns, data=data),
+            out,
+            space=space,
+            preset=preset,
+            settings=settings_of(assignments, noise=noise, split=split, epochs=epochs, seed=seed),
+            trials=trials,
+            minutes=minutes,
+            splits=splits,
+            hardware=hardware,
+            progress=bar.study,
+            download_progress=bar.download,
+        )
     if as_json:
         print_json_once(search.model_dump(mode="json"))
         return

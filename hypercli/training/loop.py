@@ -104,9 +104,8 @@ def fit(
             loss = train()
             is_due = standing.epoch % config.validate_every == 0 or standing.epoch == config.epochs
             stopping = should_stop()
-            if (
-                checkpoints and not is_due
-            ):  # before the extra validation, which an unbroken run would not have
+            # Before the extra validation, which an unbroken run would not have.
+            if checkpoints and not is_due:
                 checkpoints.save(steps.seed, snapshot, now=stopping)
             if is_due or stopping:
                 scores = validate()

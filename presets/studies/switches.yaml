@@ -13,6 +13,7 @@ rows:
   - {name: no standardise, model: bhygnn, preset: tuned, settings: {standardise: false}}
   - {name: no root_features, model: bhygnn, preset: tuned, settings: {root_features: false}}
   - {name: no relevance, model: bhygnn, preset: tuned, settings: {relevance: 0}}
+  - {name: no smoothing, model: bhygnn, preset: tuned, settings: {smoothing: 0}}
 columns:
   - {data: senate}
   - {data: cora}

@@ -33,7 +33,7 @@ def read_peptides(folder: Path) -> Hypergraph:
 
 def from_smiles(molecules: list[str], targets: np.ndarray, parts: np.ndarray) -> Hypergraph:
     try:
-        from rdkit import Chem
+        from rdkit import Chem, rdBase
     except ImportError:
         raise StorageError(
             "Turning molecules into hypergraphs needs RDKit. Run `pip install rdkit`."
@@ -42,7 +42,8 @@ def from_smiles(molecules: list[str], targets: np.ndarray, parts: np.ndarray) ->
     getters = [getattr(Chem.Atom, name) for name in ATOM_PROPERTIES]
     atoms, blocks = [], []
     for smiles in molecules:
-        molecule = Chem.MolFromSmiles(smiles)
+        with rdBase.BlockLogs():  # it would remark on lone hydrogen atoms
+            molecule = Chem.MolFromSmiles(smiles)
         count = molecule.GetNumAtoms()
         atoms.append(
             np.array(

@@ -5,7 +5,7 @@ split: 20/20/60
 epochs: 200
 validate_every: 4
 lr: 0.01
-weight_decay: 0.0003
+weight_decay: 0.002
 layers: 1
 hidden: 64
 dropout: 0.5
@@ -18,3 +18,4 @@ feature_dropout: 0.6
 consistency: 1
 averaging: 0.95
 relevance: 0.25
+smoothing: 0.5

@@ -38,7 +38,7 @@ def is_intact(path: Path, checksum: Checksum) -> bool:
 
 def download(dataset: Dataset, file: str, target: Path, progress: DownloadProgress | None = None) -> None:
     mirror = os.environ.get("HYPER_MIRROR")
-    upstream = "/".join(filter(None, [dataset.url, dataset.files[file].upstream_folder, file]))
+    upstream = dataset.upstream(file)
     origin = f"{mirror.rstrip('/')}/{dataset.name}/{file}" if mirror else upstream
     for attempt in range(1, ATTEMPTS + 1):
         try:

@@ -33,6 +33,9 @@ class Dataset:
     augments: str | None = None
     noisy_features: bool = False
 
+    def upstream(self, file: str) -> str:
+        return "/".join(filter(None, [self.url, self.files[file].upstream_folder, file]))
+
 
 @cache
 def datasets() -> dict[str, Dataset]:

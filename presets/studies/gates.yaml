@@ -5,7 +5,6 @@ rows:
   - {name: paper, model: bhygnn, preset: paper}
   - {name: tuned, model: bhygnn, preset: tuned}
   - {name: tuned without gates, model: bhygnn, preset: tuned, settings: {gates: false}}
-  - {name: tuned without evidence, model: bhygnn, preset: tuned, settings: {gate_evidence: 0}}
 columns:
   - {data: cora-ca-het}
   - {data: cora-het}

@@ -12,7 +12,7 @@ from hypercli.models import MODELS
 from tests.support import QUICK, write
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=["bhygnn", "healhgnn", "hypergcn", "hnhn"])
 def run(request, hyper, shop):
     return hyper(f"train {request.param} --data {shop} {QUICK} --runs 2 --out r --json").json
 
@@ -34,7 +34,10 @@ def test_labels_probabilities_and_vectors_under_the_users_ids(hyper, run):
     assert table["label"][given].tolist() == products()["category"][given].tolist()
     assert ("p_" + table["label"]).tolist() == probabilities(table).idxmax(axis=1).tolist()
     np.testing.assert_allclose(probabilities(table).sum(axis=1), 1, atol=1e-5)
-    assert vectors.shape == (300, 17)
+    assert vectors.shape == (
+        300,
+        1 + (4 if run["model"] == "hnhn" else 16),
+    )  # its nodes' last state is the logits
 
 
 def test_runs_are_calibrated_then_averaged(run):

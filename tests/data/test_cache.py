@@ -186,10 +186,10 @@ def test_the_registry_pins_the_listed_sources(shared):
     expected = {
         (row.url, row.bytes, row.sha256 or row.git_blob_sha1)
         for row in sources.itertuples()
-        if row.dataset not in ("hif", "peptides-func")
+        if row.dataset != "hif"
     }
     assert expected == {
-        (f"{dataset.url}/{file}", str(checksum.size or ""), checksum.sha256 or checksum.git_blob)
+        (dataset.upstream(file), str(checksum.size or ""), checksum.sha256 or checksum.git_blob)
         for dataset in registry.datasets().values()
         for file, checksum in dataset.files.items()
     }

@@ -22,7 +22,7 @@ columns: [{data: ./orders}]
 
 # In a process of its own, since Ray cannot be taken out of one again.
 CLUSTER = """
-import json, os, shutil, sys
+import json, os, shutil, time
 from unittest import mock
 import ray
 from ray.cluster_utils import Cluster
@@ -37,14 +37,16 @@ seen = []
 def progress(title, done, total):
     if done == 0:
         shutil.rmtree("orders")  # no worker can read the data from a disk
-    if done == 2:
-        seen.append(ray.available_resources().get("CPU", 0))
+        while ray.available_resources().get("CPU") or ray.cluster_resources().get("CPU") != 2:
+            time.sleep(0.05)
+        time.sleep(1)  # both nodes are now in their first run, which takes seconds to import torch
         cluster.remove_node(second, allow_graceful=False)
+        seen.append(len(second.live_processes()))
 
 try:
     hardware = hypercli.Hardware(ray=cluster.address)
     result = hypercli.reproduce("mine.yaml", out="ray", hardware=hardware, progress=progress)
-    print(json.dumps({"address": cluster.address, "idle": seen, **result.model_dump()}))
+    print(json.dumps({"address": cluster.address, "alive_on_the_second": seen, **result.model_dump()}))
 finally:
     cluster.shutdown()
 """
@@ -88,9 +90,9 @@ def test_lost_workers_lose_no_result_locally_or_on_a_cluster(study):
     assert out, err
     remote = json.loads(out.splitlines()[-1])
     assert remote["address"].startswith("127.0.0.1:")
-    assert remote["idle"] == [0]  # so the second node was at work when it was killed
+    assert remote["alive_on_the_second"] == [0]
     assert numbers(remote["cells"][0]["runs"]) == numbers(single)
-    assert remote["runs_trained"] == len(list(study.parent.glob("ray/scores/*"))) == 6
+    assert remote["runs_trained"] == len(list(study.parent.glob("ray/scores/*.json"))) == 6
 
 
 def test_a_wrong_address_is_refused_at_once(study):

@@ -37,7 +37,7 @@ def test_labels_probabilities_and_vectors_under_the_users_ids(hyper, run):
     assert vectors.shape == (
         300,
         1 + (4 if run["model"] == "hnhn" else 16),
-    )  # its nodes' last state is the logits
+    )  # its last state is the logits
 
 
 def test_runs_are_calibrated_then_averaged(run):

@@ -2,8 +2,8 @@
 split: 20/20/60
 epochs: 500
 
-# Ours, from the paper's grid: the best of its 12 points at this width on validation accuracy.
-hidden: 128
+# Ours, from the paper's grid: the best of its 12 points at width 128, then the better of two widths.
+hidden: 256
 lr: 0.001
 weight_decay: 0.01
 
@@ -15,4 +15,4 @@ latent: 16
 dropout: 0.8
 alpha: 0.1
 beta: 0.01
-patience: 50
+patience: 100

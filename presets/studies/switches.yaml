@@ -16,6 +16,7 @@ rows:
   - {name: no smoothing, model: bhygnn, preset: tuned, settings: {smoothing: 0}}
 columns:
   - {data: senate}
+  - {data: house}
   - {data: cora}
   - {data: pubmed}
   - {data: congress}

@@ -4,7 +4,7 @@ noise: 1.0
 feature_dim: 100
 epochs: 500
 patience: 50
-lr: 0.01
+lr: 0.001
 weight_decay: 0.001
 layers: 1
 hidden: 64

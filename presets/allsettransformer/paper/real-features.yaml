@@ -2,7 +2,7 @@
 split: 20/20/60
 epochs: 500
 patience: 50
-lr: 0.01
+lr: 0.001
 weight_decay: 0.001
 layers: 1
 hidden: 64

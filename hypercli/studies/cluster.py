@@ -33,6 +33,7 @@ class RayWorkers:
                 f"Cannot join a Ray cluster at {hardware.ray!r}: {error}. "
                 "Give the HOST:PORT that `ray start` printed."
             ) from error
+        self.references: list[Any] = []
         self.on_gpu = hardware.device != "cpu" and bool(ray.cluster_resources().get("GPU"))
         self.hardware = replace(hardware, device="cuda" if self.on_gpu else "cpu")
         largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
@@ -45,7 +46,6 @@ class RayWorkers:
             perform_shared
         )
         self.graphs: dict[bytes, Any] = {}
-        self.references: list[Any] = []
 
     def submit(self, task: Task) -> Future[Results]:
         if task.graph not in self.graphs:  # so that each machine receives it once
@@ -59,7 +59,7 @@ class RayWorkers:
         if self.connected_here:
             self.ray.shutdown()
             return
-        for reference in getattr(self, "references", ()):
+        for reference in self.references:
             self.ray.cancel(reference, force=True)
 
 

@@ -51,7 +51,11 @@ class Request:
     measures: tuple[str, ...]
     seeds: Sequence[int]
 
-    @property
+    @cached_property
+    def all_settings(self) -> dict[str, Any]:
+        return self.config.model_dump(exclude={"seed", "runs"})
+
+    @cached_property
     def settings(self) -> dict[str, Any]:
         """Without defaults, so that a setting which a later release adds leaves the digests as they are."""
         return self.config.model_dump(exclude_defaults=True, exclude={"seed", "runs"})
@@ -127,7 +131,7 @@ class Ledger:
             raise InputError(
                 f"{self.folder} was written by a later release of hyper. Upgrade, or change --out."
             )
-        now = request.config.model_dump(exclude={"seed", "runs"})
+        now = request.all_settings
         same_defaults = all(now.get(key, value) == value for key, value in record.get("config", {}).items())
         same_device = "timing" not in request.measures or (score["device"] == "cuda") == self.workers.on_gpu
         return score if is_whole and same_defaults and same_device else None
@@ -137,7 +141,7 @@ class Ledger:
             "format_version": FORMAT_VERSION,
             "hypercli": __version__,
             "dataset": request.data.graph.name,
-            "config": request.config.model_dump(exclude={"seed", "runs"}),
+            "config": request.all_settings,
             "score": score,
         }
         with whole_file(self.folder / f"{request.digest(seed)}.json") as draft:

@@ -7,3 +7,4 @@ lr: 0.01
 layers: 6
 hidden: 32
 dropout: 0
+precision: float32  # after a few hops, the signal is below what bfloat16 resolves

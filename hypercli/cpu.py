@@ -15,6 +15,10 @@ def set_cpu_defaults() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Threads that spin while they wait slow training many times over once jobs share the cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # torch and oneDNN each keep the code for 1,024 shapes of bfloat16 product. A step has about 35, but
+    # every mini-batch has new ones, and keeping those scatters the heap over gigabytes.
+    for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "128")
 
 
 @contextmanager

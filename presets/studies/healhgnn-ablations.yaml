@@ -1,5 +1,6 @@
 title: "HealHGNN, section 5.6: without the source, the boundary or the coupling"
-settings: {split: 50/25/25}
+# Without the source term a model can sit at the majority class for hundreds of epochs, and would be stopped there.
+settings: {split: 50/25/25, patience: 0}
 noisy_settings: {noise: 1.0, feature_dim: null}
 rows:
   - {name: HealHGNN, model: healhgnn, preset: paper}

@@ -1,11 +1,12 @@
 # lr and weight_decay are the best of the 12 points of BHyGNN's grid at this width. The rest is ours.
+# They were chosen at noise 0.6: at 1.0, several baselines validate near chance at every point.
 split: 20/20/60
 noise: 1.0
 feature_dim: 100
 epochs: 500
 patience: 50
-lr: 0.1
-weight_decay: 0.0
+lr: 0.001
+weight_decay: 0.001
 layers: 1
 hidden: 128
 dropout: 0.5

@@ -18,6 +18,8 @@ def _scores(study: Study, cells: list[Cell]) -> Figure:
     columns, rows = {column.title: column for column in study.columns}, _distinct(cell.row for cell in cells)
     titles = _distinct(columns[cell.column].panel for cell in cells)
     figure, axes = panels(len(titles), across=4)
+    for ax in axes[1:]:
+        ax.sharey(axes[0])  # on a scale of its own, a panel at chance would seem to show differences
     marks: dict[str, Any] = {}
     for ax, title in zip(axes, titles, strict=True):
         names = _distinct(cell.column for cell in cells if columns[cell.column].panel == title)

@@ -59,8 +59,8 @@ def _energies(study: Study, cells: list[Cell]) -> Figure:
         )
         for row, cell in {cell.row: cell for cell in by_depth}.items():
             means = np.mean([run["energies"] for run in cell.runs], axis=0)
-            ax.semilogy(np.arange(len(means)) + 1, np.maximum(means, 1e-9), label=short(row))
-        ax.set(title=short(dataset), xlabel="layer", ylabel="Dirichlet energy")
+            ax.plot(np.arange(len(means)) + 1, means, label=short(row))
+        ax.set(title=short(dataset), xlabel="layer", ylabel="Dirichlet energy", ylim=(0, None))
         ax.legend()
     return figure
 

@@ -1,6 +1,7 @@
 """Where tasks run: in processes on this machine, one per GPU or CPU core, or on a Ray cluster."""
 
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -77,6 +78,8 @@ class LocalWorkers:
             self.free.put(slot)
         self.turn, self.starting, self.closed = threading.Lock(), threading.Lock(), False
         self.dispatchers = ThreadPoolExecutor(len(devices))
+        # loky replaces a worker that has grown, as any does on a larger dataset, and calls that a leak.
+        warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
 
     def submit(self, task: Task) -> Future[Results]:
         return self.dispatchers.submit(self._perform, task)

@@ -4,10 +4,10 @@ epochs: 500
 noise: 1.0  # it also reports 0.6
 feature_dim: 100  # as in AllSet and ED-HNN, which it follows
 
-# Ours, from the paper's grid: the best of 2 points on validation accuracy.
+# Ours, from the paper's grid: the best of 6 points on validation accuracy, on one split.
 hidden: 64
-lr: 0.01
-weight_decay: 0.01
+lr: 0.001
+weight_decay: 0.0
 
 # Ours: the paper gives no value.
 gate_rate: 0.9

@@ -18,14 +18,41 @@ class Settings(BaseModel):
 class RunSettings(Settings):
     """What every run has. A predictor's settings add to these."""
 
-    model: str
-    split: str = "70/15/15"
-    noise: float | None = Field(None, ge=0, le=1e6)
-    feature_dim: int | None = Field(None, ge=1, le=100_000)  # of noisy features; None is one per class
-    seed: int = Field(0, ge=0, lt=2**32)
-    runs: int = Field(1, ge=1, le=10_000)
-    metric: Literal["auto", "accuracy", "macro-f1", "auc", "log-loss", "ap", "mae", "rmse"] = "auto"
-    match_unlabelled: bool = False  # make the labelled nodes resemble the others; on for a user's data
+    model: str = Field(description="The name of the model.")
+    split: str = Field(
+        "70/15/15",
+        description="The percentages of the labelled nodes that are used for training, validation and "
+        "testing.",
+    )
+    noise: float | None = Field(
+        None,
+        ge=0,
+        le=1e6,
+        description="The standard deviation of the noise in the features that are generated for a benchmark "
+        "without any.",
+    )
+    feature_dim: int | None = Field(
+        None,
+        ge=1,
+        le=100_000,
+        description="The number of generated feature columns for such a benchmark; null gives one per class.",
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        lt=2**32,
+        description="The first random seed, which decides the split and the initial weights.",
+    )
+    runs: int = Field(
+        1, ge=1, le=10_000, description="The number of seeds to train, counting up from `seed`."
+    )
+    metric: Literal["auto", "accuracy", "macro-f1", "auc", "log-loss", "ap", "mae", "rmse"] = Field(
+        "auto",
+        description="The score that chooses the best model on the validation nodes and heads the results.",
+    )
+    match_unlabelled: bool = Field(
+        False, description="Whether to correct for differences between the labelled and the unlabelled nodes."
+    )
 
     @field_validator("split")
     @classmethod

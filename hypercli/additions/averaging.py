@@ -16,7 +16,13 @@ from hypercli.settings import Settings
 
 class Averaging(Addition, Hook):
     class Config(Settings):
-        averaging: float = Field(0.0, ge=0, lt=1)  # its decay
+        averaging: float = Field(
+            0.0,
+            ge=0,
+            lt=1,
+            description="The decay of a moving average of the weights, which is validated and saved in "
+            "their place; 0 turns it off.",
+        )
 
     tasks, training_only = None, True
 

@@ -22,7 +22,13 @@ class Consistency(Addition, Hook):
     """The targets are the last validation's predictions for all but the training nodes."""
 
     class Config(Settings):
-        consistency: float = Field(0.0, ge=0, le=1e6)  # the weight of its loss
+        consistency: float = Field(
+            0.0,
+            ge=0,
+            le=1e6,
+            description="The weight of a loss that asks the unlabelled nodes to get the same prediction "
+            "with and without dropout; 0 turns it off.",
+        )
 
     tasks = (NodeClasses.task,)
     needs_all_nodes = training_only = True

@@ -11,7 +11,7 @@ from hypercli.settings import Settings
 
 class FeatureDropout(Addition, Hook):
     class Config(Settings):
-        feature_dropout: float = Field(0.0, ge=0, lt=1)
+        feature_dropout: float = Field(0.0, ge=0, lt=1, description="The dropout rate of the input features.")
 
     training_only = True
 

@@ -14,7 +14,13 @@ from hypercli.settings import Settings
 
 class GateEvidence(Transform):
     class Config(Settings):
-        gate_evidence: float = Field(0.0, ge=0, le=1e3)  # its weight in the gates' logits
+        gate_evidence: float = Field(
+            0.0,
+            ge=0,
+            le=1e3,
+            description="The weight that the gates give to an estimate of how well a member fits its "
+            "hyperedge; 0 turns it off.",
+        )
 
     models = BHyGNN
 

@@ -41,7 +41,13 @@ class KnownLabels(Addition, Hook):
     """
 
     class Config(Settings):
-        label_input: float = Field(0.0, ge=0, lt=1)  # the share of training labels shown in a step
+        label_input: float = Field(
+            0.0,
+            ge=0,
+            lt=1,
+            description="The share of the training labels that each step shows the network as input; 0 "
+            "turns it off.",
+        )
 
     adds, tasks = "known labels", (NodeClasses.task,)
     uses_hypergraph = reads_labels = True

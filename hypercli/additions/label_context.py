@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from pydantic import Field
 from scipy import sparse
 from torch import nn
 
@@ -29,8 +30,14 @@ HEAD_WIDTH = 128
 
 
 class ContextSettings(Settings):
-    label_context: bool = False
-    deep_context: bool = True  # off: only from a node's own groups, which is many times cheaper
+    label_context: bool = Field(
+        False, description="Whether a node gets a summary of the known labels around it as input."
+    )
+    deep_context: bool = Field(
+        True,
+        description="Whether `label_context` also looks beyond a node's own hyperedges, which takes many "
+        "times longer.",
+    )
 
 
 class _OfContext(Addition):

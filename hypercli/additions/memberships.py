@@ -24,10 +24,26 @@ class MembershipFeatures(Transform):
     members that training knew or, where those have changed, by its name together with one of them."""
 
     class Config(Settings):
-        membership_features: bool = False
-        group_labels: int = Field(0, ge=0)  # the fewest training labels that earn a group a column
-        group_words: bool = False
-        spectral_features: int = Field(0, ge=0, le=1024)  # how many singular vectors of the memberships
+        membership_features: bool = Field(
+            False, description="Whether a node gets an input column for each hyperedge that it is in."
+        )
+        group_labels: int = Field(
+            0,
+            ge=0,
+            description="The fewest training labels that a hyperedge needs to count for "
+            "`membership_features` and `spectral_features`.",
+        )
+        group_words: bool = Field(
+            False,
+            description="Whether a node gets the recurring words in the names of its hyperedges as input.",
+        )
+        spectral_features: int = Field(
+            0,
+            ge=0,
+            le=1024,
+            description="The number of input columns that place a node along the leading singular vectors "
+            "of the memberships.",
+        )
 
     adds, uses_hypergraph = "memberships", True
 

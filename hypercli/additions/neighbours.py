@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
 from hypercli.additions.base import Arrays, Transform, scale_of, standardised
 from hypercli.data.arrays import Integers
@@ -16,7 +17,9 @@ MOST_COLUMNS = 32  # of the dense ones, and of the commonest sparse ones
 
 class NeighbourFeatures(Transform):
     class Config(Settings):
-        neighbour_features: bool = False
+        neighbour_features: bool = Field(
+            False, description="Whether a node gets the mean of its neighbours' features as input."
+        )
 
     adds, uses_hypergraph = "neighbours' columns", True
 

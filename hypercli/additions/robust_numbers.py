@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 from scipy.special import ndtri
 
 from hypercli.additions.base import MOST_ROWS_TO_SCALE, Arrays, Transform
@@ -14,7 +15,11 @@ QUANTILES = 200
 
 class RobustNumbers(Transform):
     class Config(Settings):
-        robust_numbers: bool = False
+        robust_numbers: bool = Field(
+            False,
+            description="Whether numbers are replaced by the normal scores of their ranks, so that outliers "
+            "do not flatten the rest.",
+        )
 
     def fit(self, view: View) -> Arrays:
         dense = view.features.dense[:: len(view.features.dense) // MOST_ROWS_TO_SCALE + 1]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
 from hypercli.additions.base import Arrays, Transform
 from hypercli.features.view import View
@@ -11,7 +12,11 @@ from hypercli.settings import Settings
 
 class RootFeatures(Transform):
     class Config(Settings):
-        root_features: bool = False
+        root_features: bool = Field(
+            False,
+            description="Whether features are replaced by their signed square roots, which evens out TF-IDF "
+            "weights.",
+        )
 
     def apply(self, view: View, fitted: Arrays) -> View:
         x = view.features

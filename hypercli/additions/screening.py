@@ -24,8 +24,19 @@ class Screen(Transform):
     """
 
     class Config(Settings):
-        screen: float = Field(0.0, ge=0)
-        relevance: float = Field(0.0, ge=0, le=2)
+        screen: float = Field(
+            0.0,
+            ge=0,
+            description="The number of pure-noise columns expected to pass an F-test that silences "
+            "uninformative features; 0 turns it off.",
+        )
+        relevance: float = Field(
+            0.0,
+            ge=0,
+            le=2,
+            description="The power of its relative F statistic by which each feature is multiplied; 0 turns "
+            "it off.",
+        )
 
     tasks = (NodeClasses.task,)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
 from hypercli.additions.base import Arrays, Transform
 from hypercli.features.view import View
@@ -11,7 +12,9 @@ from hypercli.settings import Settings
 
 class SelfLoops(Transform):
     class Config(Settings):
-        self_loops: bool = False
+        self_loops: bool = Field(
+            False, description="Whether every node gets a hyperedge that holds it alone."
+        )
 
     tasks = None
 

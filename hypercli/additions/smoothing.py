@@ -23,7 +23,12 @@ def smoothed(logits: Tensor, H: Incidence, share: float) -> Tensor:
 
 class Smoothing(Addition, Hook):
     class Config(Settings):
-        smoothing: float = Field(0.0, ge=0, lt=1)  # the neighbours' share in a node's logits
+        smoothing: float = Field(
+            0.0,
+            ge=0,
+            lt=1,
+            description="The share of its neighbours' logits that is mixed into each node's; 0 turns it off.",
+        )
 
     needs_all_nodes = uses_hypergraph = True
     hops = 2 * STEPS

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 from scipy import sparse
 
 from hypercli.additions.base import Arrays, Transform, scale_of
@@ -15,7 +16,10 @@ from hypercli.settings import Settings
 
 class StructureFeatures(Transform):
     class Config(Settings):
-        structure_features: bool = False
+        structure_features: bool = Field(
+            False,
+            description="Whether a node gets its degree, and the sizes and degrees around it, as input.",
+        )
 
     adds, uses_hypergraph = "structure", True
 

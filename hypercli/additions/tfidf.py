@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 from scipy import sparse
 
 from hypercli.additions.base import Arrays, Transform
@@ -13,8 +14,15 @@ from hypercli.settings import Settings
 
 class TfIdf(Transform):
     class Config(Settings):
-        tfidf: bool = False
-        tfidf_by_column: bool = False  # scaled as one, a long text would drown a node's few categories
+        tfidf: bool = Field(
+            False,
+            description="Whether words and categories are weighted by their rarity and scaled to length 1.",
+        )
+        tfidf_by_column: bool = Field(
+            False,
+            description="Whether `tfidf` scales each column of the table on its own, so that a long text "
+            "does not drown the categories.",
+        )
 
     def fit(self, view: View) -> Arrays:
         fitted: Arrays = {"rarity": rarity(view.features.sparse)}

@@ -11,18 +11,47 @@ DEFAULT_FANOUT = 10
 
 
 class TrainingSettings(RunSettings):
-    optimiser: Literal["adam", "adamw"] = "adam"
-    lr: float = Field(0.001, gt=0, le=1e30)
-    schedule: Literal["constant", "cosine"] = "constant"
-    weight_decay: float = Field(0.0, ge=0, le=1e30)
-    clip_norm: float = Field(0.0, ge=0, le=1e30)  # the longest gradient; 0 never clips
-    batch_size: int = Field(64, ge=1)  # of whole hypergraphs, or of nodes where those are sampled
-    fanout: int | str = "auto"  # how many hyperedges of a node, and members of a hyperedge, are sampled
-    epoch_size: int = Field(4096, ge=1)  # the most training nodes in a sampled epoch
-    epochs: int = Field(500, ge=1)
-    validate_every: int = Field(1, ge=1)
-    patience: int = Field(0, ge=0)  # validations without a gain; 0 never stops early
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    optimiser: Literal["adam", "adamw"] = Field(
+        "adam", description="The optimiser; adamw applies the weight decay apart from the gradient."
+    )
+    lr: float = Field(0.001, gt=0, le=1e30, description="The learning rate.")
+    schedule: Literal["constant", "cosine"] = Field(
+        "constant", description="How the learning rate changes; cosine lowers it to 0 over `epochs`."
+    )
+    weight_decay: float = Field(
+        0.0, ge=0, le=1e30, description="The strength of the penalty on large weights."
+    )
+    clip_norm: float = Field(
+        0.0, ge=0, le=1e30, description="The norm to which a larger gradient is scaled down; 0 never clips."
+    )
+    batch_size: int = Field(
+        64,
+        ge=1,
+        description="The number of whole hypergraphs in a step, or of scored nodes in a step of sampled "
+        "training.",
+    )
+    fanout: int | str = Field(
+        "auto",
+        description="The most hyperedges of a node, and members of a hyperedge, that sampled training "
+        "draws; all sets no limit, full-batch never samples, and auto samples 10 only where the "
+        "data is too large.",
+    )
+    epoch_size: int = Field(
+        4096, ge=1, description="The most training nodes in one epoch of sampled training."
+    )
+    epochs: int = Field(500, ge=1, description="The most epochs to train for.")
+    validate_every: int = Field(1, ge=1, description="The number of epochs between two validations.")
+    patience: int = Field(
+        0,
+        ge=0,
+        description="The number of validations without a better score after which training stops; 0 never "
+        "stops early.",
+    )
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto",
+        description="The number format of the computation; auto takes bfloat16 where the hardware supports "
+        "it.",
+    )
 
     @field_validator("fanout", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """What every model takes and returns."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -11,15 +11,23 @@ from torch import Tensor, nn
 from hypercli.ops import Affine, Incidence, affine, spmm
 from hypercli.settings import Settings
 
+# Settings that several models share, each with a default of its own.
+Layers = Annotated[int, Field(ge=1, le=256, description="The number of layers.")]
+Hidden = Annotated[int, Field(ge=1, le=2**20, description="The width of the hidden states.")]
+DropoutRate = Annotated[float, Field(ge=0, lt=1, description="The dropout rate of the hidden states.")]
+Restart = Annotated[
+    float, Field(ge=0, le=1, description="The share of the input embedding that each step mixes back in (α).")
+]
+
 
 class LayeredSettings(Settings):
-    layers: int = Field(2, ge=1, le=256)
-    hidden: int = Field(64, ge=1, le=2**20)
-    dropout: float = Field(0.5, ge=0, lt=1)
+    layers: Layers = 2
+    hidden: Hidden = 64
+    dropout: DropoutRate = 0.5
 
 
 class AttentionSettings(LayeredSettings):
-    heads: int = Field(8, ge=1)
+    heads: int = Field(8, ge=1, description="The number of attention heads, which must divide `hidden`.")
 
     @model_validator(mode="after")
     def _heads_divide_hidden(self) -> Self:

@@ -16,7 +16,17 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from hypercli.nn.base import AttentionSettings, Explained, Features, InputLinear, Model, Output, only, plus
+from hypercli.nn.base import (
+    AttentionSettings,
+    Explained,
+    Features,
+    Hidden,
+    InputLinear,
+    Model,
+    Output,
+    only,
+    plus,
+)
 from hypercli.nn.layer import HypergraphModule, LayerOutput, layer_config, reset_children
 from hypercli.nn.statistics import ColumnStatistics
 from hypercli.ops import (
@@ -44,14 +54,30 @@ LEAKY_SLOPE = 0.2
 
 
 class BHyGNNConfig(AttentionSettings):
-    hidden: int = Field(256, ge=1, le=2**20)
-    latent: int = Field(16, ge=1, le=2**20)
-    gate_rate: float = Field(0.3, gt=0, lt=1)  # λ
-    alpha: float = Field(0.1, ge=0)
-    beta: float = Field(0.01, ge=0)
-    gates: bool = True  # off in ablations A1 and A2
-    incorporate: bool = True  # the target in keys and values; off in A1 and A3
-    standardise: bool = False  # each column of the pooled sum, over the targets
+    hidden: Hidden = 256
+    latent: int = Field(
+        16, ge=1, le=2**20, description="The width of the Gaussian codes from which the gates are drawn."
+    )
+    gate_rate: float = Field(0.3, gt=0, lt=1, description="The share of the gates that should be open (λ).")
+    alpha: float = Field(
+        0.1, ge=0, description="The weight of the gates' variational loss beside the task's loss (α)."
+    )
+    beta: float = Field(0.01, ge=0, description="The weight of the KL term within the variational loss (β).")
+    gates: bool = Field(
+        True,
+        description="Whether learned gates choose which memberships carry messages; ablations A1 and A2 "
+        "have none.",
+    )
+    incorporate: bool = Field(
+        True,
+        description="Whether the receiver's own state enters the attention's keys and values; in ablations "
+        "A1 and A3 it does not.",
+    )
+    standardise: bool = Field(
+        False,
+        description="Whether each column of the pooled messages is standardised, which helps where "
+        "neighbourhoods differ little.",
+    )
 
 
 class MLP(nn.Sequential):

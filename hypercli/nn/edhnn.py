@@ -3,16 +3,15 @@
 φ, ρ and ψ have one layer each. A linear ρ splits into a term from each side, so no tensor is [L, hidden].
 """
 
-from pydantic import Field
 from torch import Tensor, nn
 
-from hypercli.nn.base import Features, InputLinear, LayeredSettings, Model, Output, only, plus
+from hypercli.nn.base import Features, InputLinear, LayeredSettings, Model, Output, Restart, only, plus
 from hypercli.nn.layer import HypergraphModule, layer_config
 from hypercli.ops import Dropout, Incidence, affine, layer_norm, relu, row_mean
 
 
 class EDHNNConfig(LayeredSettings):
-    restart: float = Field(0.5, ge=0, le=1)  # α
+    restart: Restart = 0.5
 
 
 def _has_hyperedge(H: Incidence) -> Tensor:

@@ -11,9 +11,19 @@ from hypercli.ops import Dropout, Incidence, affine, relu, row_mean
 
 
 class HDSConfig(LayeredSettings):
-    period: int = Field(20, ge=1, le=32)  # the diffusion steps after each control step
-    node_rate: float = Field(0.05, gt=0, le=1)  # αv
-    edge_rate: float = Field(0.9, gt=0, le=1)  # αe
+    period: int = Field(20, ge=1, le=32, description="The number of diffusion steps after each control step.")
+    node_rate: float = Field(
+        0.05,
+        gt=0,
+        le=1,
+        description="How far a diffusion step moves a node towards the mean of its hyperedges (αv).",
+    )
+    edge_rate: float = Field(
+        0.9,
+        gt=0,
+        le=1,
+        description="How far a diffusion step moves a hyperedge towards the mean of its members (αe).",
+    )
 
 
 class HDS(Model):

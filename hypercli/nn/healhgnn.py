@@ -13,7 +13,18 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from hypercli.nn.base import Explained, Features, InputLinear, Model, Output, only, plus
+from hypercli.nn.base import (
+    DropoutRate,
+    Explained,
+    Features,
+    Hidden,
+    InputLinear,
+    Layers,
+    Model,
+    Output,
+    only,
+    plus,
+)
 from hypercli.nn.layer import HypergraphModule, LayerOutput, layer_config
 from hypercli.nn.statistics import ColumnStatistics
 from hypercli.ops import (
@@ -34,13 +45,29 @@ Sides = dict[str, Tensor]  # by "node" and "edge"
 
 
 class HealHGNNConfig(Settings):
-    layers: int = Field(3, ge=1, le=256)
-    hidden: int = Field(128, ge=1, le=2**20)
-    dropout: float = Field(0.35, ge=0, lt=1)
-    tau: float = Field(0.5, gt=0)
-    coupling: float = Field(1.0, ge=0)  # μ; 0 is the ablation without coupling
-    boundary: bool = True  # off: b = 0
-    source: bool = True  # off: no source term
+    layers: Layers = 3
+    hidden: Hidden = 128
+    dropout: DropoutRate = 0.35
+    tau: float = Field(
+        0.5,
+        gt=0,
+        description="The temperature of the sigmoid that tells boundary from interior; a lower one decides "
+        "more sharply (τ).",
+    )
+    coupling: float = Field(
+        1.0,
+        ge=0,
+        description="The strength of the exchange between nodes and hyperedges; 0 is the ablation without "
+        "it (μ).",
+    )
+    boundary: bool = Field(
+        True,
+        description="Whether the network learns which nodes and hyperedges are on a boundary; otherwise all "
+        "are interior.",
+    )
+    source: bool = Field(
+        True, description="Whether every layer receives the input embedding again as a source term."
+    )
 
 
 class FFN(nn.Module):

@@ -20,8 +20,18 @@ from hypercli.ops import (
 
 
 class HNHNConfig(LayeredSettings):
-    alpha: float = Field(-1.5, ge=-10, le=10)
-    beta: float = Field(-0.5, ge=-10, le=10)
+    alpha: float = Field(
+        -1.5,
+        ge=-10,
+        le=10,
+        description="The power of a hyperedge's size by which a node weighs its message (α).",
+    )
+    beta: float = Field(
+        -0.5,
+        ge=-10,
+        le=10,
+        description="The power of a node's degree by which a hyperedge weighs its message (β).",
+    )
 
 
 def _weights(incidence: Incidence, power: float, dtype: torch.dtype) -> Tensor:

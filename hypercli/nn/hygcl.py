@@ -13,7 +13,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hypercli.nn.alldeepsets import AllDeepSets
-from hypercli.nn.base import Features, LayeredSettings, Output, only
+from hypercli.nn.base import Features, LayeredSettings, Layers, Output, only
 from hypercli.nn.corruption import negatives, without_memberships
 from hypercli.ops import Affine, Incidence, spmm, times_weights, uniform
 
@@ -22,10 +22,17 @@ NOISE_BANK = 64
 
 
 class HyGCLConfig(LayeredSettings):
-    layers: int = Field(1, ge=1, le=256)
-    contrast: float = Field(1.0, gt=0, le=1e6)  # the weight of the contrastive losses
-    drop_memberships: float = Field(0.3, ge=0, lt=1)  # the share that each view loses
-    view_noise: float = Field(1.0, ge=0, le=1e6)  # each view adds up to this much to every feature
+    layers: Layers = 1
+    contrast: float = Field(1.0, gt=0, le=1e6, description="The weight of the contrastive losses.")
+    drop_memberships: float = Field(
+        0.3,
+        ge=0,
+        lt=1,
+        description="The share of the memberships that each of the two corrupted views loses.",
+    )
+    view_noise: float = Field(
+        1.0, ge=0, le=1e6, description="The most noise that a corrupted view adds to a feature."
+    )
 
 
 class Contrast(nn.Module):

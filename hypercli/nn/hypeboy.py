@@ -24,8 +24,15 @@ FILLING_FEATURES, FILLING_HYPEREDGES = 0.4, 0.9
 
 
 class HypeBoyConfig(UniGCNIIConfig):
-    warm_up: float = Field(0.3, ge=0, lt=1)  # the share of the epochs that rebuilds features
-    filling: float = Field(0.2, ge=0, lt=1)  # the share that then fills hyperedges
+    warm_up: float = Field(
+        0.3, ge=0, lt=1, description="The share of `epochs` spent on pre-training to rebuild masked features."
+    )
+    filling: float = Field(
+        0.2,
+        ge=0,
+        lt=1,
+        description="The share of `epochs` then spent on pre-training to find a hyperedge's missing member.",
+    )
 
     @model_validator(mode="after")
     def _epochs_remain(self) -> Self:

@@ -14,9 +14,11 @@ from hypercli.ops import Dropout, Incidence, affine, relu, row_mean, spmm
 
 
 class KHGNNConfig(LayeredSettings):
-    distance: int = Field(2, ge=2, le=4)  # K
-    paths: int = Field(4, ge=1, le=32)  # the most from one start, at each distance
-    latent: int = Field(16, ge=1, le=2**10)  # the width of a path's code
+    distance: int = Field(
+        2, ge=2, le=4, description="The most hyperedges that a message crosses in one layer (K)."
+    )
+    paths: int = Field(4, ge=1, le=32, description="The most paths that are kept for each start and length.")
+    latent: int = Field(16, ge=1, le=2**10, description="The width of a path's code.")
 
 
 class PathGates(nn.Module):

@@ -7,16 +7,23 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from hypercli.nn.base import Features, InputLinear, LayeredSettings, Model, Output, only
+from hypercli.nn.base import Features, InputLinear, LayeredSettings, Layers, Model, Output, only
 from hypercli.nn.expansion import expansion
 from hypercli.ops import Dropout, Incidence, relu
 
 
 class PhenomNNConfig(LayeredSettings):
-    layers: int = Field(8, ge=1, le=256)  # the steps of descent
-    clique_weight: float = Field(0.0, ge=0, le=1e6)  # λ0
-    star_weight: float = Field(20.0, ge=0, le=1e6)  # λ1
-    step_size: float = Field(0.5, gt=0, le=1)  # α
+    layers: Layers = Field(8, description="The number of steps of descent.")
+    clique_weight: float = Field(
+        0.0, ge=0, le=1e6, description="The weight of smoothness between the members of a hyperedge (λ0)."
+    )
+    star_weight: float = Field(
+        20.0,
+        ge=0,
+        le=1e6,
+        description="The weight of smoothness between a member and its hyperedge's mean (λ1).",
+    )
+    step_size: float = Field(0.5, gt=0, le=1, description="The size of a step of descent (α).")
 
 
 class PhenomNN(Model):

@@ -13,7 +13,9 @@ from hypercli.ops import Dropout, Incidence, affine, relu, row_mean
 
 
 class SensHNNConfig(LayeredSettings):
-    distance: int = Field(2, ge=1, le=8)  # K
+    distance: int = Field(
+        2, ge=1, le=8, description="The most hyperedges that a message crosses in one layer (K)."
+    )
 
 
 class SensHNN(Model):

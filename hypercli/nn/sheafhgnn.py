@@ -16,7 +16,7 @@ INITIAL_MAP_BIAS = 2.0
 
 
 class SheafConfig(AttentionSettings):
-    heads: int = Field(4, ge=1)  # d
+    heads: int = Field(4, ge=1, description="The number of rows of a stalk (d), which must divide `hidden`.")
 
 
 def _normed_linear(inputs: int, outputs: int) -> nn.Sequential:

@@ -8,14 +8,16 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from hypercli.nn.base import Features, InputLinear, LayeredSettings, Model, Output, only
+from hypercli.nn.base import Features, InputLinear, LayeredSettings, Model, Output, Restart, only
 from hypercli.nn.expansion import expansion
 from hypercli.ops import Affine, Dropout, Incidence, affine, layer_norm
 
 
 class TFHNNConfig(LayeredSettings):
-    distance: int = Field(2, ge=1, le=32)  # L
-    restart: float = Field(0.3, ge=0, le=1)  # α
+    distance: int = Field(
+        2, ge=1, le=32, description="The number of smoothing steps, each across one hyperedge (L)."
+    )
+    restart: Restart = 0.3
 
 
 class TFHNN(Model):

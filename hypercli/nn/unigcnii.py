@@ -4,11 +4,10 @@ import math
 from typing import ClassVar
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from hypercli.errors import InputError
-from hypercli.nn.base import Features, InputLinear, LayeredSettings, Model, Output, only
+from hypercli.nn.base import Features, InputLinear, LayeredSettings, Model, Output, Restart, only
 from hypercli.nn.layer import HypergraphModule, layer_config
 from hypercli.ops import (
     Affine,
@@ -28,7 +27,7 @@ IDENTITY_DECAY = 0.5  # λ
 
 
 class UniGCNIIConfig(LayeredSettings):
-    restart: float = Field(0.1, ge=0, le=1)  # α
+    restart: Restart = 0.1
 
 
 def _weights(H: Incidence, dtype: torch.dtype) -> Tensor:

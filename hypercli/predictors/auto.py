@@ -69,9 +69,16 @@ NETWORKS = ("healhgnn", "bhygnn")
 
 
 class AutoSettings(RunSettings):
-    folds: int = Field(5, ge=2, le=100)
-    minutes: float | None = Field(None, gt=0, lt=1e6)  # for all seeds; None plans by the data's size alone
-    pool_validation: bool = False  # the folds cover the validation nodes too
+    folds: int = Field(5, ge=2, le=100, description="The number of cross-validation folds.")
+    minutes: float | None = Field(
+        None,
+        gt=0,
+        lt=1e6,
+        description="The time budget for all seeds together; null plans by the size of the data alone.",
+    )
+    pool_validation: bool = Field(
+        False, description="Whether the folds cover the validation nodes as well as the training nodes."
+    )
 
 
 class Auto(TransformingPredictor):

@@ -74,7 +74,12 @@ def least_loss(
 
 
 class LinearSettings(RunSettings):
-    penalty: float = Field(0.3, gt=0, le=1e9)  # multiples of it are tried too, and validation chooses
+    penalty: float = Field(
+        0.3,
+        gt=0,
+        le=1e9,
+        description="The smallest L2 penalty; larger multiples of it are tried too, and validation chooses.",
+    )
 
 
 class Linear(TransformingPredictor):

@@ -22,8 +22,12 @@ FAINT = 1e-3
 
 
 class PropagationSettings(RunSettings):
-    steps: int = Field(20, ge=1, le=1000)  # at most; validation chooses
-    restart: float = Field(0.2, gt=0, lt=1)
+    steps: int = Field(
+        20, ge=1, le=1000, description="The most steps of propagation; validation chooses how many are taken."
+    )
+    restart: float = Field(
+        0.2, gt=0, lt=1, description="The share of the known labels that is put back in each step."
+    )
 
 
 class Propagation(Predictor):

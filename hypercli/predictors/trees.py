@@ -32,9 +32,13 @@ MANY_WALKS = 2e7  # rows × trees, from which it pays to load compiled code
 
 
 class TreeSettings(RunSettings):
-    rounds: int = Field(400, ge=1, le=100_000)  # at most; each has a tree per class
-    lr: float = Field(0.1, gt=0, le=1)
-    leaves: int = Field(31, ge=2, le=4096)  # at most; few labels get fewer
+    rounds: int = Field(
+        400, ge=1, le=100_000, description="The most boosting rounds; validation decides when to stop."
+    )
+    lr: float = Field(0.1, gt=0, le=1, description="The learning rate of the boosting.")
+    leaves: int = Field(
+        31, ge=2, le=4096, description="The most leaves of a tree; data with few labels gets fewer."
+    )
 
 
 class Trees(TransformingPredictor):

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from hypercli.engine.doctor import doctor as doctor
     from hypercli.io.arrays import dataset_of as dataset_of
     from hypercli.io.source import Source as Source
+    from hypercli.registry import list_models as list_models
     from hypercli.report.page import write_report as write_report
+    from hypercli.runs.catalogue import list_settings as list_settings
     from hypercli.runs.estimator import NodeClassifier as NodeClassifier
     from hypercli.runs.estimator import NodeRegressor as NodeRegressor
     from hypercli.runs.evaluate import evaluate as evaluate
@@ -52,6 +54,8 @@ _MODULES = {
     "evaluate": "runs.evaluate",
     "fetch": "datasets.cache",
     "homophily": "analysis.homophily",
+    "list_models": "registry",
+    "list_settings": "runs.catalogue",
     "load": "datasets.loading",
     "plot_homophily": "analysis.plots",
     "predict": "runs.predict",

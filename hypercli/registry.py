@@ -45,12 +45,44 @@ MODELS = {
     "linear": "hypercli.predictors.linear:Linear",
     "propagation": "hypercli.predictors.propagation:Propagation",
 }
+SUMMARIES = {
+    "auto": "Trains several of the models below and blends them. It is the default.",
+    "bhygnn": "BHyGNN (Ma et al.) learns gates that choose which memberships carry messages.",
+    "healhgnn": "HealHGNN (Sun et al., 2026) adapts its diffusion at learned boundaries.",
+    "mlp": "A multilayer perceptron, the control that sees a node's own features only.",
+    "hgnn": "HGNN (Feng et al., 2019) is the spectral convolution on a hypergraph.",
+    "hypergcn": "HyperGCN (Yadati et al., 2019) replaces each hyperedge by a few edges.",
+    "hnhn": "HNHN (Dong et al., 2020) gives hyperedges their own weights and activation.",
+    "hcha": "HCHA (Bai et al., 2021) takes means over hyperedges, here without attention.",
+    "unigcnii": "UniGCNII (Huang and Yang, 2021) feeds the input to every layer of a deep network.",
+    "alldeepsets": "AllDeepSets (Chien et al., 2022) pools members and hyperedges with Deep Sets.",
+    "allsettransformer": "AllSetTransformer (Chien et al., 2022) pools members and hyperedges by attention.",
+    "edhnn": "ED-HNN (Wang et al., 2023) repeats one equivariant diffusion step.",
+    "sheafhgnn": "SheafHyperGNN (Duta et al., 2023) diffuses along learned signed weights.",
+    "hygcl": "HyGCL-AdT (Qian et al., 2024) adds a contrastive loss to AllDeepSets.",
+    "hypeboy": "HypeBoy (Kim et al., 2024) pre-trains UniGCNII without labels.",
+    "phenomnn": "PhenomNN (Wang et al., 2023) descends an energy of smoothness.",
+    "tfhnn": "TF-HNN (Tang et al., 2024) runs a perceptron on smoothed features.",
+    "deephgnn": "Deep-HGNN (Chen et al., 2022) is a deep convolution. Built from a description.",
+    "framehgnn": "FrameHGNN (Li et al., 2025) filters with tight framelets. Built from a description.",
+    "khgnn": "KHGNN (Xie et al., 2025) sends messages along paths. Built from a description.",
+    "senshnn": "SensHNN (Yadati, 2024) mixes walks of several lengths. Built from a description.",
+    "hds": "HDS (Yan et al., 2024) alternates control and diffusion. Built from a description.",
+    "trees": "Gradient-boosted trees (LightGBM) on the columns and on inputs from the groups.",
+    "linear": "Logistic or linear regression on the columns and on inputs from the groups.",
+    "propagation": "Spreads the known labels through the groups, and reads no columns.",
+}
 ENTRY_POINT_GROUP = "hypercli.models"
 _PATH = r"\w+(\.\w+)*:\w+"
 
 
 def model_names() -> list[str]:
-    return list(MODELS | _registered())
+    return list(_paths())
+
+
+def list_models() -> dict[str, str]:
+    """Each model's name, with a sentence about it."""
+    return {name: SUMMARIES.get(name, f"An installed package's {path}.") for name, path in _paths().items()}
 
 
 def is_path(name: str) -> bool:
@@ -68,7 +100,7 @@ def name_of(model: str | type) -> str:
 
 def model_class(name: str) -> type:
     """For a name that the user gave. One that a run folder gives must pass `require_trusted` first."""
-    if not (path := MODELS.get(name) or _registered().get(name, name * is_path(name))):
+    if not (path := _paths().get(name, name * is_path(name))):
         raise InputError(
             f"Unknown model {name!r}. {suggestion(name, model_names())} Your own is module:Class."
         )
@@ -109,6 +141,11 @@ def source_digest(name: str) -> str | None:
     """Of the file that defines a model which is not ours, and so may change between two commands."""
     file = None if name in MODELS else getattr(sys.modules[model_class(name).__module__], "__file__", None)
     return sha256(Path(file)) if file else None
+
+
+def _paths() -> dict[str, str]:
+    """A package cannot take the name of one of ours."""
+    return MODELS | {name: path for name, path in _registered().items() if name not in MODELS}
 
 
 @cache

@@ -1,5 +1,6 @@
 """Settings, as flat mappings that are checked against a schema."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
@@ -58,6 +59,11 @@ class RunSettings(Settings):
     @classmethod
     def _canonical_split(cls, split: str) -> str:
         return "/".join(f"{100 * share:g}" for share in parse_shares(split))
+
+
+def spelt(value: Any) -> str:
+    """As `--set` takes it."""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def require_known_keys(schema: type[Settings], owner: str, where: str, keys: Iterable[str]) -> None:

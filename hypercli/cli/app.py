@@ -16,10 +16,12 @@ from hypercli.cli import (
     fetch,
     homophily,
     launch,
+    models,
     output,
     predict,
     report,
     reproduce,
+    settings,
     signals,
     train,
     tune,
@@ -36,7 +38,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (fetch, homophily, augment, train, evaluate, predict, report, tune, reproduce, doctor):
+for module in (
+    train, predict, evaluate, report, homophily, tune, reproduce, augment, models, settings, fetch, doctor
+):  # fmt: skip
     name = "eval" if module is evaluate else module.__name__.rpartition(".")[2]
     app.command(name, cls=Command)(with_quiet_option(module.command))
 
@@ -53,7 +57,11 @@ def _program(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Classify the nodes of a hypergraph, above all a heterophilic one."""
+    """Predict a class, a number or several labels for things that come in groups.
+
+    The things are the nodes of a hypergraph, such as products, and the groups are its hyperedges, such as
+    orders. Start with `hyper train`. `hyper COMMAND --help` gives a command's options and an example.
+    """
 
 
 def run(arguments: list[str]) -> int:

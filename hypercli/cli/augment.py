@@ -19,12 +19,17 @@ def command(
     data: Annotated[
         list[str], Argument(metavar="DATA...", help=RELATIONS_HELP, autocompletion=completion.datasets)
     ],
-    out: Annotated[Path, Option(metavar="FOLDER", help="A new folder, or FILE.json for HIF.")],
-    ratio: Annotated[float, Option(help="New members per present member.")] = 1.0,
-    seed: Annotated[int, Option(help="Draws the new members.")] = 0,
+    out: Annotated[
+        Path, Option(metavar="FOLDER", help="A new folder for the copy, or FILE.json for one HIF file.")
+    ],
+    ratio: Annotated[float, Option(help="How many members to add for each that a hyperedge has.")] = 1.0,
+    seed: Annotated[int, Option(help="The random seed that chooses the new members.")] = 0,
     as_json: Json = False,
 ) -> None:
-    """Write a heterophilic copy: each hyperedge gains members of other classes.
+    """Write a copy of a dataset whose groups mix classes more.
+
+    Each hyperedge gains members from outside its majority class. The copy is for experiments on heterophily,
+    and not for predictions, since its members are chosen by their labels.
 
     Example: hyper augment cora --out cora-mixed
     """
@@ -39,4 +44,4 @@ def command(
         return
     say(f"Added {result.added_members:,} members to {result.source} and wrote {result.out}")
     before, after = number(result.edge_homophily_before, 3), number(result.edge_homophily_after, 3)
-    say(f"h(e) was {before} and is now {after}")
+    say(f"The hyperedge homophily h(e) was {before} and is now {after}")

@@ -9,7 +9,9 @@ log = logging.getLogger(__name__)
 
 
 def command(as_json: Json = False) -> None:
-    """Test what this machine can run, and say why not. Paste it into a bug report.
+    """Test which devices and kernels work on this machine.
+
+    It gives the reason for each failure. Paste its output into a bug report.
 
     Example: hyper doctor
     """

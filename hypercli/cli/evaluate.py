@@ -29,7 +29,7 @@ def command(
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Score a saved run on its test nodes, per class too.
+    """Score a saved run on its test nodes, overall and per class.
 
     With --data, score the labelled nodes that the run neither trained nor validated on.
 

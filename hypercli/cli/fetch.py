@@ -17,14 +17,29 @@ from hypercli.errors import InputError, StorageError
 def command(
     names: Annotated[
         list[str] | None,
-        Argument(metavar="[NAME]...", help="With none, list all.", autocompletion=completion.datasets),
+        Argument(
+            metavar="[NAME]...",
+            help="The datasets to download. Without any, list them all.",
+            autocompletion=completion.datasets,
+        ),
     ] = None,
-    every: Annotated[bool, Option("--all", help="Every dataset; to fetch, not the non-commercial.")] = False,
-    verify: Annotated[bool, Option("--verify", help="Only check; exit with 3 on damage.")] = False,
-    remove: Annotated[bool, Option("--remove", help="Delete from the cache.")] = False,
+    every: Annotated[
+        bool,
+        Option(
+            "--all", help="Act on every dataset. A download still skips those with a non-commercial licence."
+        ),
+    ] = False,
+    verify: Annotated[
+        bool,
+        Option("--verify", help="Only check the cached files, and exit with status 3 if one is damaged."),
+    ] = False,
+    remove: Annotated[bool, Option("--remove", help="Delete the named datasets from the cache.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Fill, check or empty the cache of datasets, and of stores of large tables.
+    """List, download, check or delete the built-in datasets.
+
+    Other commands download what they need by themselves. The cache also holds a quick-loading copy of each
+    large table that you have read, which is listed as store-KEY.
 
     Example: hyper fetch house cora
     """

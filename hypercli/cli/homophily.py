@@ -51,17 +51,29 @@ def command(
         list[str] | None, Argument(metavar="DATA...", help=DATA_HELP, autocompletion=completion.datasets)
     ] = None,
     data: Relations = None,
-    per_node: Annotated[Path | None, Option(metavar="FILE", help="Export each node's h(v).")] = None,
-    per_edge: Annotated[Path | None, Option(metavar="FILE", help="Export each hyperedge's h(e).")] = None,
+    per_node: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each node's h(v) to this table.")
+    ] = None,
+    per_edge: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each hyperedge's h(e) to this table.")
+    ] = None,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the histograms: .png, .svg or .pdf.")
+        Path | None, Option(metavar="FILE", help="Draw histograms of h(v) and h(e), as .png, .svg or .pdf.")
     ] = None,
     with_spectrum: Annotated[
-        bool, Option("--spectrum", help="Add components, the spectral gap and Cheeger bounds.")
+        bool,
+        Option(
+            "--spectrum",
+            help="Also measure how well the hypergraph is connected: components, spectral gap and "
+            "Cheeger bounds.",
+        ),
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Measure how much groups mix labels, beside what shuffled labels would give.
+    """Measure how alike the labels within groups are.
+
+    h(e) is the share of a hyperedge's members that are in its largest class, and h(v) the share of a node's
+    neighbours that have its label. Each stands beside what shuffled labels would give.
 
     Example: hyper homophily cora senate
     """

@@ -17,8 +17,8 @@ from hypercli.io.source import Source
 from hypercli.studies.hardware import Hardware
 
 log = logging.getLogger(__name__)
-DATA_HELP = "A dataset's name, a file or a folder."
-RELATIONS_HELP = f"{DATA_HELP} Repeat it for a file per relation."
+DATA_HELP = "A file or folder that says which nodes are in which groups, or a built-in dataset's name."
+RELATIONS_HELP = f"{DATA_HELP} Give several files for several kinds of group."
 
 
 def _percentage(value: float | None) -> float | None:
@@ -33,35 +33,44 @@ def _finite(value: float | None) -> float | None:
     return value
 
 
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
-Backend = Annotated[str, Option(metavar="NAME", help="auto, triton, numba, torch or scatter.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Device = Annotated[
+    str, Option(metavar="NAME", help="Where to compute: cpu, cuda, cuda:N, or auto for a GPU if one works.")
+]
+Backend = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="Whose kernels a network runs on: triton, numba, torch, scatter, or auto for the fastest.",
+    ),
+]
 MinAccuracy = Annotated[
     float | None,
-    Option(metavar="PERCENT", callback=_percentage, help="Exit with 1 if the mean test accuracy is lower."),
+    Option(
+        metavar="PERCENT", callback=_percentage, help="Exit with status 1 if the test accuracy is below this."
+    ),
 ]
 MinScore = Annotated[
     float | None,
     Option(
         metavar="SCORE",
         callback=_finite,
-        help="Exit with 1 if the mean test score, by the run's metric, is worse.",
+        help="Exit with status 1 if the test score, by the run's metric, is worse than this.",
     ),
 ]
 Metric = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="accuracy, macro-f1, auc, log-loss, ap, mae or rmse. Default: accuracy, or auc for very uneven "
-        "classes; ap for several labels; mae for a number.",
+        help="The score to choose and report by: accuracy, macro-f1, auc, log-loss, ap, mae or rmse. "
+        "Default: accuracy, but auc for very uneven classes, ap for several labels and mae for a number.",
     ),
 ]
 Model = Annotated[
     str,
     Argument(
         metavar="MODEL",
-        help="auto, a network such as bhygnn or healhgnn, trees, linear, propagation, "
-        "or your own module:Class.",
+        help="A model that `hyper models` lists, or your own as module:Class.",
         autocompletion=completion.models,
     ),
 ]
@@ -69,28 +78,61 @@ Data = Annotated[
     list[str], Option("--data", metavar="DATA", help=RELATIONS_HELP, autocompletion=completion.datasets)
 ]
 Relations = Annotated[
-    list[str] | None, Option("--data", metavar="FILE", help="A file per relation of one dataset. Repeatable.")
+    list[str] | None,
+    Option(
+        "--data",
+        metavar="FILE",
+        help="Measure several files as one dataset with several kinds of group. Give it once for each file.",
+    ),
 ]
 Preset = Annotated[
     str | None,
     Option(
         metavar="NAME|FILE",
-        help="Default: paper, or default where the paper has none.",
+        help="The settings to start from: paper, tuned, default, or a YAML file. Default: paper on a "
+        "benchmark"
+        "that has it, and otherwise default.",
         autocompletion=completion.presets,
     ),
 ]
 Assignments = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change one of the settings that `hyper settings` lists. Repeatable.",
+    ),
 ]
 Noise = Annotated[
-    float | None, Option(help="The deviation of the noise in a benchmark's generated features. Default: 1.")
+    float | None,
+    Option(
+        help="The standard deviation of the noise in the features that are generated for a benchmark "
+        "without any. Default: 1."
+    ),
 ]
-Split = Annotated[str | None, Option(metavar="20/20/60", help="Train, validation and test percentages.")]
-Epochs = Annotated[int | None, Option(help="The most epochs in a run.")]
-CudaGraph = Annotated[bool, Option(help="On a GPU, replay each step as a CUDA graph.")]
+Split = Annotated[
+    str | None,
+    Option(
+        metavar="20/20/60",
+        help="The percentages of the labelled nodes for training, validation and testing. Default: "
+        "70/15/15, or"
+        "a benchmark's own.",
+    ),
+]
+Epochs = Annotated[
+    int | None, Option(help="The most epochs that a network trains for. Default: the preset's.")
+]
+CudaGraph = Annotated[
+    bool, Option(help="On a GPU, record a training step once and replay it, which is faster.")
+]
 TrustedModels = Annotated[
     list[str] | None,
-    Option("--model", metavar="MODULE:CLASS", help="Allow importing this model of someone else's run."),
+    Option(
+        "--model",
+        metavar="MODULE:CLASS",
+        help="Allow importing this class, which a run of someone else's own model needs. Importing "
+        "runs its code.",
+    ),
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `hyper train` saved.")]
 OtherData = Annotated[
@@ -98,7 +140,7 @@ OtherData = Annotated[
     Option(
         "--data",
         metavar="DATA",
-        help=f"{RELATIONS_HELP} Default: the run's own.",
+        help=f"{RELATIONS_HELP} Default: the training data.",
         autocompletion=completion.datasets,
     ),
 ]
@@ -106,51 +148,92 @@ OtherData = Annotated[
 
 def _columns(
     nodes: Annotated[
-        str | None, Option(metavar="FILE", help="The node table: ids, labels, features.")
+        str | None,
+        Option(
+            metavar="FILE", help="A table with a row per node: its id, its label if known, and any features."
+        ),
     ] = None,
     id_column: Annotated[
-        str | None, Option(metavar="NAME", help="In the node table. Default: the first.")
+        str | None, Option(metavar="NAME", help="The node table's column of ids. Default: the first.")
     ] = None,
     label_column: Annotated[
-        str | None, Option(metavar="NAME", help="In the node table. Default: label.")
+        str | None, Option(metavar="NAME", help="The column to predict. Default: label.")
     ] = None,
     target: Annotated[
         str | None,
         Option(
-            metavar="KIND", help="What a label is: class, labels or number. Default: told from the cells."
+            metavar="KIND",
+            help="What the label column holds: class (one per node), labels (several) or number. Default: "
+            "inferred from its cells.",
         ),
     ] = None,
     ignore_column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Drop a column of the node table. Repeatable.")
+        list[str] | None, Option(metavar="NAME", help="Do not use this column as a feature. Repeatable.")
     ] = None,
     member_column: Annotated[
-        str | None, Option(metavar="NAME", help="In a membership table. Default: named like the id column.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The column of --data that holds node ids. Default: the one named like the id column.",
+        ),
     ] = None,
     group_column: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="A relation's groups; a+b is one key of two columns. Repeatable."),
+        Option(
+            metavar="NAME",
+            help="The column of --data that names the groups. Repeat it for several kinds of group. "
+            "Write a+b if"
+            "two columns together name a group.",
+        ),
     ] = None,
     weight_column: Annotated[
-        str | None, Option(metavar="NAME", help="The weight of each membership.")
+        str | None,
+        Option(
+            metavar="NAME", help="The column of --data with each membership's weight, such as a quantity."
+        ),
     ] = None,
     time_column: Annotated[
-        str | None, Option(metavar="NAME", help="Split by this date or number, oldest first.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A column of dates or numbers: train on the oldest nodes and test on the newest.",
+        ),
     ] = None,
     column: Annotated[
         list[str] | None,
-        Option(metavar="NAME=KIND", help="Say what a column holds, such as zip=category. Repeatable."),
+        Option(
+            metavar="NAME=KIND",
+            help="Say what a column holds, as in zip=category. The kinds are number, number-point, "
+            "number-comma,"
+            "quantity, category, list, vector, text, date, date-dmy and date-mdy. Repeatable.",
+        ),
     ] = None,
     unknown_label: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="A label that means unknown. Repeatable.")
+        list[str] | None,
+        Option(metavar="TEXT", help="Treat this label as missing, as with -1 or tbd. Repeatable."),
     ] = None,
     exact_labels: Annotated[
-        bool, Option("--exact-labels", help="Every other label is a class, exactly as it is written.")
+        bool,
+        Option(
+            "--exact-labels",
+            help="Take labels exactly as written: merge no spellings, and read none such as NA or -1 "
+            "as missing.",
+        ),
     ] = False,
     file_format: Annotated[
-        str | None, Option("--format", metavar="NAME", help="The data's layout. Default: told from the file.")
+        str | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="The layout of --data, such as csv, baskets, lines or hif. Default: inferred from the file.",
+        ),
     ] = None,
-    table: Annotated[str | None, Option(metavar="NAME", help="The table to read of a SQLite file.")] = None,
-    nodes_table: Annotated[str | None, Option(metavar="NAME", help="The same for --nodes.")] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The SQLite table or Excel sheet to read from --data.")
+    ] = None,
+    nodes_table: Annotated[
+        str | None, Option(metavar="NAME", help="The SQLite table or Excel sheet to read from --nodes.")
+    ] = None,
 ) -> Source:
     return Source(
         "",
@@ -184,16 +267,24 @@ def _hardware(
     backend: Backend = "auto",
     cuda_graph: CudaGraph = True,
     jobs: Annotated[
-        int | None, Option(help="Worker processes. Default: one per GPU, or per CPU core.")
+        int | None,
+        Option(
+            help="The number of worker processes, for each GPU if there are any. Default: one per GPU "
+            "or CPU core."
+        ),
     ] = None,
-    threads: Annotated[int, Option(help="CPU threads of each worker.")] = 1,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+    threads: Annotated[int, Option(help="The number of CPU threads in each worker.")] = 1,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on the Ray cluster at this HOST:PORT.")
+    ] = None,
 ) -> Hardware:
     return Hardware(device, jobs, threads, ray, backend, cuda_graph)
 
 
 def _quiet(
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress and no notes.")] = False,
+    quiet: Annotated[
+        bool, Option("--quiet", "-q", help="Hide progress and notes, but not results or warnings.")
+    ] = False,
 ) -> None:
     logging.getLogger("hypercli").setLevel(logging.WARNING if quiet else logging.INFO)
 
@@ -222,7 +313,7 @@ with_quiet_option = functools.partial(_with_options_of, _quiet, "quiet")
 
 def other_source(data: list[str] | None, columns: Source) -> Source | None:
     if not data and columns.has_options:
-        raise InputError("--nodes and the column options describe other data. Name it with --data.")
+        raise InputError("--nodes and the column options only describe --data. Add that option.")
     return replace(columns, data=data) if data else None
 
 

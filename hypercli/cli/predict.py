@@ -25,7 +25,9 @@ from hypercli.io.source import Source
 def command(
     columns: Source,
     run: Run,
-    out: Annotated[Path, Option(metavar="FILE", help="The predictions: .csv, .parquet or .xlsx.")],
+    out: Annotated[
+        Path, Option(metavar="FILE", help="Where to write the predictions, as .csv, .parquet or .xlsx.")
+    ],
     data: OtherData = None,
     why: Annotated[
         Path | None,
@@ -35,9 +37,17 @@ def command(
         Path | None,
         Option(metavar="FILE", help="Also write the given labels that look wrong, and what to label next."),
     ] = None,
-    embeddings: Annotated[Path | None, Option(metavar="FILE", help="Also write a vector per node.")] = None,
+    embeddings: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write each node's embedding vector.")
+    ] = None,
     explain: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the gates, or the boundary scores.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Also write bhygnn's gate probabilities or healhgnn's boundary scores. For the "
+            "reasons behind"
+            "predictions, use --why.",
+        ),
     ] = None,
     model: TrustedModels = None,
     device: Device = "auto",

@@ -12,12 +12,14 @@ from hypercli.cli.progress import Bar
 
 def command(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders that `hyper train` saved.")],
-    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
+    out: Annotated[Path, Option(metavar="FILE.html", help="Where to write the page.")],
     model: TrustedModels = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Write one page of scores and plots, which works offline.
+    """Write an HTML page of scores and plots for saved runs.
+
+    The page works offline. With several runs, it compares each with the first.
 
     Example: hyper report runs/bhygnn-cora runs/healhgnn-cora --out cora.html
     """

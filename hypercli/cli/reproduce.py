@@ -24,36 +24,53 @@ def command(
         str | None,
         Argument(
             metavar="[STUDY]",
-            help="A study's name or YAML file. With none, list them.",
+            help="A built-in study's name, or your own YAML file. Without one, list the built-in studies.",
             autocompletion=completion.studies,
         ),
     ] = None,
     data: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Only this dataset. Repeatable.", autocompletion=completion.datasets),
+        Option(
+            metavar="NAME",
+            help="Run only this dataset of the study. Repeatable.",
+            autocompletion=completion.datasets,
+        ),
     ] = None,
     model: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Only this model. Repeatable.", autocompletion=completion.models),
+        Option(
+            metavar="NAME",
+            help="Run only this model. Your own module:Class is added as a row. Repeatable.",
+            autocompletion=completion.models,
+        ),
     ] = None,
     preset: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME", help="Only rows with this preset. Repeatable.", autocompletion=completion.presets
+            metavar="NAME",
+            help="Run only the rows with this preset. Repeatable.",
+            autocompletion=completion.presets,
         ),
     ] = None,
-    runs: Annotated[int | None, Option(help="How many seeds. Default: the study's, mostly 10.")] = None,
-    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    runs: Annotated[
+        int | None,
+        Option(help="How many seeds to train for each cell. Default: the study's, which is mostly 10."),
+    ] = None,
+    seed: Annotated[int, Option(help="The first random seed.")] = 0,
     assignments: Assignments = None,
     reduced: Annotated[
-        bool, Option("--reduced", help="Only check that it runs: tiny, on two columns.")
+        bool,
+        Option("--reduced", help="Only check that the study runs, with tiny models on two of its datasets."),
     ] = False,
-    out: Annotated[Path, Option(metavar="FOLDER", help="For the tables and the finished runs.")] = Path(
-        "results"
-    ),
+    out: Annotated[
+        Path, Option(metavar="FOLDER", help="Where to write the tables and keep the finished runs' scores.")
+    ] = Path("results"),
     as_json: Json = False,
 ) -> None:
-    """Run one of the papers' tables, beside the published numbers.
+    """Run a table of experiments, from a paper or of your own.
+
+    It sets the scores beside the published ones, and writes CSV, Markdown and LaTeX. Run again, it trains
+    only what is missing.
 
     Example: hyper reproduce bhygnn-table-1 --data senate --runs 3
     """

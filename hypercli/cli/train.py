@@ -40,29 +40,44 @@ def command(
     data: Data,
     model: Model = "auto",
     minutes: Annotated[
-        float | None, Option(help="For auto: the time that it may take. Default: by the size of the data.")
+        float | None,
+        Option(help="The time that auto may take. Default: a plan made from the size of the data."),
     ] = None,
     preset: Preset = None,
     assignments: Assignments = None,
     noise: Noise = None,
     split: Split = None,
-    runs: Annotated[int | None, Option(help="How many seeds. Default: 1.")] = None,
+    runs: Annotated[
+        int | None, Option(help="How many times to train, each with the next seed. Default: 1.")
+    ] = None,
     epochs: Epochs = None,
-    seed: Annotated[int | None, Option(help="The first run's seed. Default: 0.")] = None,
-    out: Annotated[Path | None, Option(metavar="FOLDER", help="Default: a new folder under runs/.")] = None,
+    seed: Annotated[int | None, Option(help="The first random seed. Default: 0.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Where to save the run. Default: a new folder under runs/."),
+    ] = None,
     resume: Annotated[
-        bool, Option("--resume", help="Go on with the interrupted training for --out.")
+        bool, Option("--resume", help="Continue the interrupted training that --out names.")
     ] = False,
     metric: Metric = None,
     min_accuracy: MinAccuracy = None,
     min_score: MinScore = None,
     device: Device = "auto",
     backend: Backend = "auto",
-    precision: Annotated[str | None, Option(metavar="NAME", help="auto, float32 or bfloat16.")] = None,
+    precision: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A network's number format: float32 or bfloat16. Default: bfloat16 where the "
+            "hardware has it.",
+        ),
+    ] = None,
     cuda_graph: CudaGraph = True,
     as_json: Json = False,
 ) -> None:
     """Train a model, report its test scores and save the run.
+
+    Without MODEL it trains several models and blends them.
 
     Example: hyper train --data orders.csv --nodes products.csv
     """

@@ -38,17 +38,24 @@ def command(
     columns: Source,
     model: Model,
     data: Data,
-    out: Annotated[Path, Option(metavar="PRESET.yaml", help="The preset to write.")],
+    out: Annotated[Path, Option(metavar="PRESET.yaml", help="Where to write the best settings.")],
     space: Annotated[
         str,
         Option(
             metavar="NAME|FILE",
-            help="What to search: default, paper or tuned.",
+            help="The settings and values to search: default, paper, tuned, or a YAML file.",
             autocompletion=completion.spaces,
         ),
     ] = "default",
-    trials: Annotated[int | None, Option(help="Default: all of a small grid, or else 40.")] = None,
-    minutes: Annotated[float | None, Option(help="End after about this long, with the best so far.")] = None,
+    trials: Annotated[
+        int | None,
+        Option(
+            help="How many combinations of settings to try. Default: all of a small grid, and otherwise 40."
+        ),
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(help="Stop after about this long, and keep the best settings so far.")
+    ] = None,
     splits: Annotated[int, Option(help="How many seeds each trial is averaged over.")] = 3,
     preset: Preset = None,
     assignments: Assignments = None,
@@ -59,9 +66,10 @@ def command(
     metric: Metric = None,
     as_json: Json = False,
 ) -> None:
-    """Search settings by the validation score, and write the best as a preset.
+    """Search for better settings, and save them as a preset.
 
-    The starting and the best preset are scored on test nodes that no trial has used.
+    The validation score chooses. At the end, the starting and the best settings are scored on test nodes
+    that no trial has used.
 
     Example: hyper tune bhygnn --data cora --minutes 10 --out cora.yaml
     """

@@ -27,8 +27,8 @@ class TrainingSettings(RunSettings):
     batch_size: int = Field(
         64,
         ge=1,
-        description="The number of whole hypergraphs in a step, or of scored nodes in a step of sampled "
-        "training.",
+        description="The number of whole hypergraphs in a step, or of scored nodes in a sampled step, where "
+        "automatic sampling replaces the default by 512.",
     )
     fanout: int | str = Field(
         "auto",

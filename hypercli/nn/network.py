@@ -13,7 +13,7 @@ from hypercli.settings import validated
 
 
 class Network(HypergraphModule):
-    """Any model by its name, with the settings that docs/presets.md lists for it.
+    """Any model by its name, with the settings that docs/settings.md lists for it.
 
     x: [N, in_channels]; hyperedge_index: [2, L], nodes above hyperedges.
     """

@@ -20,6 +20,7 @@ from hypercli.shipped import PRESETS, preset_names
 from hypercli.tasks import TASKS
 
 ANY_DATASET = "any"
+PROTOCOL = "The protocol"
 LARGE = PRESETS / "large.yaml"
 PAPER_PRESETS = ("paper", "tuned")  # those that are set beside a paper's tables
 
@@ -32,7 +33,25 @@ def resolve_config(
     origin: str = "The options",
     from_file: bool = False,
 ) -> RunSettings:
-    """The dataset's protocol, then a shipped preset, a preset file and the overrides. A later one wins.
+    """The dataset's protocol, then a shipped preset, a preset file and the overrides. A later one wins."""
+    layers, overrides = preset_layers(model, dataset, preset), dict(overrides or {})
+    if dataset.protocol.split is None and "split" in overrides:
+        raise InputError(f"{dataset.name} has a fixed split. Leave out --split.")
+    if dataset.split is not None and "split" in overrides:
+        raise InputError(
+            f"{dataset.name} has a split column. Leave out --split, or add --ignore-column split."
+        )
+    config = build_config(model, layers | {origin: overrides})
+    # Stored presets and studies name a batch size, which nodes ignored: only an option asks for samples.
+    is_asked = not from_file and "batch_size" in overrides
+    if is_asked and isinstance(dataset.targets, NodeTargets) and getattr(config, "fanout", None) == "auto":
+        config = config.model_copy(update={"fanout": DEFAULT_FANOUT})
+    predictor_class(model).require_usable(config, dataset)
+    return _with_noise(config, dataset, layers[PROTOCOL].get("noise"))
+
+
+def preset_layers(model: str, dataset: Dataset, preset: str | Path | None) -> dict[str, dict[str, Any]]:
+    """What the protocol and each preset set, by where it comes from.
 
     A preset file changes only the keys that it names, in the preset that would apply without it.
     """
@@ -40,32 +59,26 @@ def resolve_config(
     is_named = isinstance(preset, str) and preset in names
     if not (preset is None or is_named or Path(preset).is_file()):
         raise InputError(f"{str(preset)!r} is no preset or file. {suggestion(str(preset), names)}")
+
+    def shared(values: dict[str, Any]) -> dict[str, Any]:
+        """Of a preset that serves all models, each takes what applies to it."""
+        return {key: value for key, value in values.items() if key in kind.shared_settings()}
+
     shipped = _shipped_or_default(model, str(preset) if is_named else None, dataset)
-    if dataset.protocol.split is None and "split" in (overrides or {}):
-        raise InputError(f"{dataset.name} has a fixed split. Leave out --split.")
-    if dataset.split is not None and "split" in (overrides or {}):
-        raise InputError(
-            f"{dataset.name} has a split column. Leave out --split, or add --ignore-column split."
-        )
     protocol, values = _protocol(model, shipped.parent.name, dataset), read_preset(shipped)
     if not (is_named or protocol.labels_as_input):
         # `default` is made for a user's data. Unasked, it gets only what the benchmark's other models get.
         values = {key: value for key, value in values.items() if key not in kind.settings_for_users_data()}
-    if shipped.parent == PRESETS:  # it serves all models, and each takes what applies to it
-        values = {key: value for key, value in values.items() if key in kind.shared_settings()}
+    layers = {
+        PROTOCOL: protocol.settings(),
+        str(shipped): shared(values) if shipped.parent == PRESETS else values,
+    }
     has_nodes = isinstance(dataset.targets, NodeTargets)
     if has_nodes and is_large(dataset.hypergraph) and shipped.parent.name not in PAPER_PRESETS:
-        values |= {key: value for key, value in read_preset(LARGE).items() if key in kind.shared_settings()}
-    layers = {"The protocol": protocol.settings(), str(shipped): values}
+        layers[str(LARGE)] = shared(read_preset(LARGE))
     if not (preset is None or is_named):
         layers[str(preset)] = read_preset(Path(preset))
-    config = build_config(model, layers | {origin: dict(overrides or {})})
-    # Stored presets and studies name a batch size, which nodes ignored: only an option asks for samples.
-    is_asked = not from_file and "batch_size" in (overrides or {})
-    if is_asked and has_nodes and getattr(config, "fanout", None) == "auto":
-        config = config.model_copy(update={"fanout": DEFAULT_FANOUT})
-    kind.require_usable(config, dataset)
-    return _with_noise(config, dataset, protocol)
+    return layers
 
 
 def read_preset(path: Path) -> dict[str, Any]:
@@ -132,9 +145,9 @@ def _protocol(model: str, preset: str, dataset: Dataset) -> Protocol:
     return own if own in published or not published else published[0]
 
 
-def _with_noise(config: RunSettings, dataset: Dataset, protocol: Protocol) -> RunSettings:
-    if protocol.noise is not None:
-        noise = protocol.noise if config.noise is None else config.noise
+def _with_noise(config: RunSettings, dataset: Dataset, usual: float | None) -> RunSettings:
+    if usual is not None:
+        noise = usual if config.noise is None else config.noise
         return config.model_copy(
             update={"noise": noise, "feature_dim": config.feature_dim or len(dataset.classes)}
         )

@@ -21,6 +21,12 @@ def test_help_fits_80_columns_and_its_example_parses(hyper, name, monkeypatch):
     assert COMMANDS[name].make_context(name, arguments).params["quiet"] is False
 
 
+def test_no_summary_is_cut_off_at_80_columns(hyper, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    listed = dict(line.split(maxsplit=1) for line in hyper("--help").out.split("Commands:\n")[1].splitlines())
+    assert listed == {name: command.help.splitlines()[0] for name, command in COMMANDS.items()}
+
+
 @pytest.mark.parametrize(
     ("line", "offered"),
     [

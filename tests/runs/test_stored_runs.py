@@ -1,6 +1,6 @@
 """What earlier releases stored must go on opening, and giving the scores that it records.
 
-Those releases wrote the files in `format-1` and `format-2`.
+Those releases wrote the files in `format-1`, `format-2` and `release-0.4`.
 Never write them anew: a new format gets a folder of its own.
 These tests use only the command line and the public API, and compare only the keys that were recorded.
 """
@@ -18,6 +18,7 @@ from tests.support import ROOT
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 FORMAT_2 = FORMAT_1.with_name("format-2")  # on teams that were labelled whole, which it did not allow for
+RELEASE_0_4 = FORMAT_1.with_name("release-0.4")
 SHOP = "--data orders.csv --nodes products.csv"
 INTERRUPTED_AT = 11  # between the validations of epochs 9 and 12
 
@@ -109,6 +110,17 @@ def test_a_run_in_format_2_predicts_as_recorded_and_says_what_to_expect(hyper, n
     shutil.copytree(FORMAT_2, ".", dirs_exist_ok=True)
     assert_as_recorded(hyper(f"eval {name} --json").json["runs"], read_json(f"{name}/metrics.json")["runs"])
     assert hyper(f"predict {name} --out now.csv --json").json["expected_accuracy"]["nodes"] == 100
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(f"{name}.csv"), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["number", "labels", "disguise"])
+def test_a_run_of_release_0_4_scores_and_predicts_as_recorded(hyper, name):
+    shutil.copytree(RELEASE_0_4, ".", dirs_exist_ok=True)
+    recorded, scored = read_json(f"{name}/metrics.json"), hyper(f"eval {name} --json").json
+    assert_as_recorded(
+        [*scored["runs"], scored["predictor"]], [*recorded["runs"], recorded["predictor"]], 1e-4
+    )
+    hyper(f"predict {name} --out now.csv")
     pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(f"{name}.csv"), atol=1e-4)
 
 

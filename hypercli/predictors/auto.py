@@ -90,7 +90,7 @@ class Auto(TransformingPredictor):
 
     def __init__(self, config: Any, objective: Objective, runtime: Runtime, seed: int):
         super().__init__(config, objective, runtime, seed)
-        self.uses_hypergraph, self.cross_validates = True, config.pool_validation
+        self.uses_hypergraph, self.learns_from_validation = True, config.pool_validation
         self._contexts: dict[int, np.ndarray] = {}  # of each fold's training rows
         self._folds: tuple[Any, Any] = None, None  # the last answer of `_folds_of`, after its nodes
         self._leaderboard: list[dict[str, Any]] = []
@@ -100,7 +100,7 @@ class Auto(TransformingPredictor):
         return super().settings_for_users_data() | {"pool_validation"}
 
     def fit(self, view: View, monitor: Monitor) -> None:
-        is_pooled = view.split != Part.NONE if self.cross_validates else view.split == Part.TRAIN
+        is_pooled = view.split != Part.NONE if self.learns_from_validation else view.split == Part.TRAIN
         view = replace(view, split=_parts(np.asarray(is_pooled), Part.TRAIN))
         view = self.transformed(view.for_training(), fit=True)
         labels, hashed = view.targets.values[is_pooled], view.hypergraph.node_hashes[is_pooled]

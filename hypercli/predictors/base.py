@@ -70,8 +70,7 @@ class Predictor(ABC):
 
     Config: ClassVar[type[RunSettings]] = RunSettings
     tasks: ClassVar[tuple[str, ...] | None] = None  # those that it can do; None is all
-    # It also learns from the validation part, and predicts the nodes of `held_out` as if it had not.
-    cross_validates = False
+    learns_from_validation = False  # if so, the nodes of `held_out` calibrate it in that part's place
     uses_hypergraph = True
     reads_columns = True
     reads_labels = True  # whether a prediction depends on the targets in its view

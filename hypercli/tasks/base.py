@@ -94,12 +94,16 @@ class Fitted:
 
     @property
     def learnt_from(self) -> Mask:
-        return np.isin(self.split, (Part.TRAIN, Part.VAL) if self.predictor.cross_validates else Part.TRAIN)
+        return np.isin(
+            self.split, (Part.TRAIN, Part.VAL) if self.predictor.learns_from_validation else Part.TRAIN
+        )
 
     @property
     def validated_on(self) -> Mask:
         return (
-            self.predictor.held_out(self.view) if self.predictor.cross_validates else self.split == Part.VAL
+            self.predictor.held_out(self.view)
+            if self.predictor.learns_from_validation
+            else self.split == Part.VAL
         )
 
     @cached_property

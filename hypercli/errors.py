@@ -1,12 +1,42 @@
 """Failures that a user can act on. Each message gives the cause and the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 
+# What the command line's options are in Python.
+_OF_SOURCE = (
+    "nodes", "id-column", "label-column", "member-column", "group-column", "weight-column", "time-column",
+    "exact-labels", "target", "format", "table", "nodes-table",
+)  # fmt: skip
+_ARGUMENTS = (
+    "data", "out", "preset", "resume", "model", "why", "explain", "doubts", "ratio", "seed", "trials",
+    "splits", "device", "backend",
+)  # fmt: skip
+IN_PYTHON = {
+    **{f"--{name}": f"Source({name.replace('-', '_')}=...)" for name in _OF_SOURCE},
+    **{f"--{name}": f"the argument {name}" for name in _ARGUMENTS},
+    **{f"--{name}": f"settings={{{name!r}: ...}}" for name in ("metric", "noise", "split")},
+    **{f"--{name}": f"Hardware({name}=...)" for name in ("jobs", "threads", "ray")},
+    "--column": "Source(column_kinds={NAME: KIND})",
+    "--ignore-column": "Source(ignore_columns=[...])",
+    "--unknown-label": "Source(unknown_labels=[...])",
+    "--minutes": "the argument minutes of tune, and otherwise a setting",
+    "--set": "settings={KEY: VALUE}",
+}
+
 
 class HyperError(Exception):
+    """A message names the command line's options. A note, which a traceback shows, gives them in Python."""
+
     exit_status: int
+
+    def __init__(self, message: str = ""):
+        super().__init__(message)
+        for option in dict.fromkeys(re.findall(r"--[a-z-]+", message)):
+            if option in IN_PYTHON:
+                self.add_note(f"In Python, {option} is {IN_PYTHON[option]}.")
 
 
 class AccuracyMissed(HyperError):

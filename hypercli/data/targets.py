@@ -8,7 +8,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -127,6 +127,7 @@ class NodeNumbers(NodeTargets):
     task = "node numbers"
     kind = "number"
     values: NDArray[np.float64]  # [N]: NaN where unknown
+    decimal: Literal[".", ","] | None = None  # the mark that they were written with, if their text showed it
 
     def digest(self) -> bytes:
         return b"numbers" + np.where(self.is_known, self.values, np.inf).astype("<f8").tobytes()

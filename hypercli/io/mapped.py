@@ -56,6 +56,7 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
         "relations": graph.relations,
         "kind": targets.kind,
         "classes": getattr(targets, "classes", ()),
+        "decimal": getattr(targets, "decimal", None),
         "origin": asdict(dataset.origin),
         "table": None if table is None else table.attrs,
     }
@@ -100,7 +101,7 @@ def open_dataset(folder: Path) -> Dataset:
 
 def _targets(folder: Path, fields: dict[str, Any], values: np.ndarray, written: Any) -> NodeTargets:
     if fields["kind"] == NodeNumbers.kind:
-        return NodeNumbers(values)
+        return NodeNumbers(values, fields.get("decimal"))
     if fields["kind"] == NodeLabels.kind:
         return NodeLabels(values, tuple(fields["classes"]))
     given = _columns(folder / "classes.arrow")

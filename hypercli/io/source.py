@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from hypercli.errors import InputError, suggestion
 
@@ -42,6 +42,7 @@ class Source:
     format: str | None = None
     table: str | None = None  # of a SQLite file in `data`
     nodes_table: str | None = None  # of a SQLite file in `nodes`
+    label_decimal: Literal[".", ","] | None = None  # the mark to assume in a label such as 1.200
     legacy: bool = False  # read by the rules under which runs of format 1 were trained
 
     def __post_init__(self) -> None:

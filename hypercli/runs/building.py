@@ -24,7 +24,10 @@ class RunBuilder:
         dataset = self.task.dataset
         self.source = replace(findable(data), id_column=dataset.origin.id_column)
         if dataset.origin.label_column:
-            self.source = replace(self.source, target=dataset.node_targets.kind)
+            targets = dataset.node_targets
+            self.source = replace(
+                self.source, target=targets.kind, label_decimal=getattr(targets, "decimal", None)
+            )
 
     def add(self, fitted: Fitted) -> None:
         fitted = self.task.for_scoring(fitted)

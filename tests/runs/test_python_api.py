@@ -172,3 +172,30 @@ def test_the_page_of_a_run_on_data_in_memory_says_so():
     groups = Hypergraph.from_lists([[node, node + 2] for node in range(38)])
     run = NodeClassifier("propagation").fit(groups, [0, 1] * 20).save("saved")
     assert "Its data was in memory" in hypercli.write_report([run], "page.html").read_text(encoding="utf-8")
+
+
+def test_an_error_says_what_its_options_are_in_python(shop):
+    with pytest.raises(hypercli.errors.InputError) as raised:
+        hypercli.load(hypercli.Source("orders.csv", nodes="products.csv"))
+    assert "In Python, --label-column is Source(label_column=...)." in raised.value.__notes__
+
+
+def test_every_option_that_the_library_names_has_a_spelling_in_python():
+    files = [file for file in (ROOT / "hypercli").rglob("*.py") if file.parent.name != "cli"]
+    named = {option for file in files for option in re.findall(r"--[a-z][a-z-]+", file.read_text("utf-8"))}
+    only_in_commands = {"--no-build-isolation", "--quiet", "--remove"}
+    assert named - only_in_commands <= hypercli.errors.IN_PYTHON.keys()
+    for spelling in hypercli.errors.IN_PYTHON.values():
+        if call := re.match(r"(Source|Hardware)\((\w+)=", spelling):
+            assert call[2] in getattr(hypercli, call[1]).__dataclass_fields__
+
+
+@pytest.mark.parametrize(
+    ("mark", "later", "read"), [(",", "1.200", 1200), (",", "1,200", 1.2), (".", "1,200", 1200)]
+)
+def test_a_run_remembers_the_decimal_mark_of_its_target(shop, mark, later, read):
+    products = pd.read_csv("products.csv", dtype=str).drop(columns="category")
+    products.assign(price=products["price"].str.replace(".", mark)).to_csv("old.csv", index=False)
+    products.assign(price=[later] + [""] * (len(products) - 1)).to_csv("new.csv", index=False)
+    hypercli.train("propagation", hypercli.Source("orders.csv", "old.csv", label_column="price"), out="run")
+    assert hypercli.predict("run", hypercli.Source("orders.csv", "new.csv")).labels["label"][0] == read

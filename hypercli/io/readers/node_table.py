@@ -110,7 +110,8 @@ def node_table(
     # New data may hold a few labels only, so only data to train on must look like a set of classes.
     place = f"{file}, column {label_column!r}"
     rules = options.label_rules._replace(
-        column_kind=kinds.get(label_column or ""), decimal=table.attrs.get("decimal")
+        column_kind=kinds.get(label_column or ""),
+        decimal=table.attrs.get("decimal") or options.label_rules.decimal,
     )
     targets = read_targets(cells, place, options.remembered is None, rules)
     marks = split_columns(table.columns.drop(list(roles)), masks=not options.is_literal)

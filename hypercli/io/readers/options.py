@@ -49,6 +49,7 @@ class ColumnOptions:
             unknown=tuple(label for source in self.sources for label in source.unknown_labels),
             exact=is_settled or any(source.exact_labels for source in self.sources),
             asks=not self.legacy,
+            decimal=next((source.label_decimal for source in self.sources if source.label_decimal), None),
             kind=self.target or ("class" if is_settled or self.legacy else None),
         )
 

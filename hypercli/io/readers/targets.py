@@ -33,7 +33,7 @@ def read_targets(cells: pd.Series, place: str, check: bool, rules: LabelRules) -
         column = _Column(cells, place, rules)
         kind = rules.kind or column.kind()
         if kind == "number":
-            return NodeNumbers(column.checked_numbers()[column.codes])
+            return NodeNumbers(column.checked_numbers()[column.codes], column.parsed.decimal)
         if kind == "labels":
             return column.labels()
     return read_classes(cells, place, check, rules)

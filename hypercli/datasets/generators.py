@@ -15,12 +15,13 @@ import numpy as np
 from hypercli.data.arrays import UNKNOWN, Integers, names
 from hypercli.data.dataset import Dataset, Origin
 from hypercli.data.hypergraph import Hypergraph, membership_of_lists
-from hypercli.data.targets import HypergraphTargets, NodeClasses
+from hypercli.data.targets import HypergraphTargets, NodeClasses, NodeNumbers
 from hypercli.errors import InputError, quoted
 
 MAX_SIZE = 10_000_000  # nodes or memberships
 SHAPES = ("single", "path", "ring", "dumbbell")
 BRIDGE = 4  # pairs between a dumbbell's rings
+SOURCE, TARGET = 0, 1  # the first two nodes of a shape
 TRANSFER_NOISE = 0.1
 
 
@@ -60,15 +61,46 @@ def csbm(
 def transfer(
     shape: str = "ring", distance: int = 6, size: int = 4, copies: int = 200, seed: int = 0
 ) -> Dataset:
-    """Unconnected copies of a shape. Only a copy's target has a label, and only its source shows it.
+    """Unconnected copies of a shape. Only a copy's target has a label, and only its source shows it."""
+    graph, firsts = _copies(shape, distance, size, copies)
+    random = np.random.RandomState(seed)
+    classes, labels = random.permutation(copies) % 2, np.full(graph.num_nodes, UNKNOWN)
+    features = np.pad(TRANSFER_NOISE * random.standard_normal((len(labels), 2)), ((0, 0), (2, 0))).astype(
+        np.float32
+    )
+    labels[firsts + TARGET] = classes
+    features[firsts + SOURCE, classes] = 1
+    return Dataset("", graph, NodeClasses(labels, ("0", "1")), features=features)
 
-    `distance` counts the hyperedges between the two, and `size` is that of the hyperedges that are no pairs.
+
+def swap(
+    shape: str = "ring", distance: int = 6, size: int = 4, copies: int = 100, scored: str = "ends",
+    seed: int = 0,
+) -> Dataset:  # fmt: skip
+    """The regression of Gravina et al. (2025), on the shapes of `transfer`.
+
+    Each node has one random value, but the source has 1 and the target 0. Those two are to swap their
+    values. Where all nodes are scored, the others are to keep theirs.
+    """
+    _require(scored in ("ends", "all"), "scored must be 'ends' or 'all'")
+    graph, firsts = _copies(shape, distance, size, copies)
+    values = np.random.RandomState(seed).random_sample(graph.num_nodes).astype(np.float32)
+    wanted = values.astype(float) if scored == "all" else np.full(graph.num_nodes, np.nan)
+    values[firsts + SOURCE] = wanted[firsts + TARGET] = 1
+    values[firsts + TARGET] = wanted[firsts + SOURCE] = 0
+    return Dataset("", graph, NodeNumbers(wanted), features=values[:, None])
+
+
+def _copies(shape: str, distance: int, size: int, copies: int) -> tuple[Hypergraph, Integers]:
+    """Also the first node of each copy.
+
+    `distance` counts the hyperedges between source and target, and `size` is that of those that are no pairs.
     """
     _require(shape in SHAPES, f"shape must be one of {quoted(SHAPES)}")
     _require(size >= 2 and copies >= 8, "size must be at least 2, and copies at least 8")
     _require(distance >= (BRIDGE + 2 if shape == "dumbbell" else 1), f"distance is too short for a {shape}")
     _require(2 * distance * size * copies <= MAX_SIZE, f"the limit is {MAX_SIZE:,} memberships")
-    source, target, fresh = 0, 1, count(2)
+    fresh = count(2)
 
     def chain(start: int, end: int, sizes: Sequence[int]) -> list[list[int]]:
         joints = pairwise([start, *islice(fresh, len(sizes) - 1), end])
@@ -78,26 +110,20 @@ def transfer(
         return chain(start, opposite, [size] * across) + chain(start, opposite, [size] * across)
 
     if shape == "ring":
-        one = ring(source, target, distance)
+        one = ring(SOURCE, TARGET, distance)
     elif shape == "dumbbell":
         left, right, first = next(fresh), next(fresh), (distance - BRIDGE) // 2
         one = (
-            ring(source, left, first)
+            ring(SOURCE, left, first)
             + chain(left, right, [2] * BRIDGE)
-            + ring(right, target, distance - BRIDGE - first)
+            + ring(right, TARGET, distance - BRIDGE - first)
         )
     else:
-        one = chain(source, target, [size] + [2] * (distance - 1) * (shape == "path"))
-    per_copy, random = next(fresh), np.random.RandomState(seed)
-    firsts, classes = np.arange(copies) * per_copy, random.permutation(copies) % 2
-    labels = np.full(copies * per_copy, UNKNOWN)
-    features = np.pad(TRANSFER_NOISE * random.standard_normal((len(labels), 2)), ((0, 0), (2, 0))).astype(
-        np.float32
-    )
-    labels[firsts + target] = classes
-    features[firsts + source, classes] = 1
-    dataset = _dataset([[first + node for node in edge] for first in firsts for edge in one], labels)
-    return replace(dataset, features=features)
+        one = chain(SOURCE, TARGET, [size] + [2] * (distance - 1) * (shape == "path"))
+    per_copy = next(fresh)
+    firsts = np.arange(copies) * per_copy
+    hyperedges = [[first + node for node in edge] for first in firsts for edge in one]
+    return _hypergraph(hyperedges, copies * per_copy), firsts
 
 
 def clumps(copies: int = 600, seed: int = 0) -> Dataset:
@@ -132,7 +158,7 @@ def clumps(copies: int = 600, seed: int = 0) -> Dataset:
 
 
 GENERATORS: dict[str, Callable[..., Dataset]] = {
-    generator.__name__: generator for generator in (synthetic, csbm, transfer, clumps)
+    generator.__name__: generator for generator in (synthetic, csbm, transfer, swap, clumps)
 }
 
 
@@ -172,9 +198,11 @@ def _require(condition: bool, problem: str) -> None:
         raise InputError(problem)
 
 
+def _hypergraph(hyperedges: Sequence[Any], num_nodes: int) -> Hypergraph:
+    ids = names(range(num_nodes)), names(range(len(hyperedges)))
+    return Hypergraph(membership_of_lists(hyperedges, num_nodes), *ids)
+
+
 def _dataset(hyperedges: Sequence[Any], labels: Integers) -> Dataset:
-    ids = names(range(len(labels))), names(range(len(hyperedges)))
     classes = tuple(map(str, range(labels.max() + 1)))
-    return Dataset(
-        "", Hypergraph(membership_of_lists(hyperedges, len(labels)), *ids), NodeClasses(labels, classes)
-    )
+    return Dataset("", _hypergraph(hyperedges, len(labels)), NodeClasses(labels, classes))

@@ -136,6 +136,11 @@ transfer:
   protocol: {split: 50/25/25}
   generator: true
 
+swap:
+  about: Two distant nodes that must swap their numbers; generated
+  protocol: {split: 50/25/25}
+  generator: true
+
 clumps:
   about: Small hypergraphs with two numbers each to predict; generated
   generator: true

@@ -34,6 +34,17 @@ def test_only_the_source_shows_the_label_and_it_lies_at_the_distance(shape, dist
     assert graph.labels[targets].mean() == 0.5
 
 
+@pytest.mark.parametrize("scored", ["ends", "all"])
+def test_source_and_target_swap_their_values_and_the_others_keep_theirs(scored):
+    data = load(f"swap:shape=ring,distance=3,copies=10,scored={scored}")
+    values, wanted, members = data.features[:, 0], data.targets.values, data.hypergraph.members
+    sources, targets, others = values == 1, values == 0, (values > 0) & (values < 1)
+    hops = shortest_path((members.T @ members).astype(float), unweighted=True)
+    assert hops[np.ix_(sources, targets)].tolist() == np.where(np.eye(10), 3, np.inf).tolist()
+    assert (wanted[sources].tolist(), wanted[targets].tolist()) == ([0] * 10, [1] * 10)
+    np.testing.assert_array_equal(wanted[others], values[others] if scored == "all" else np.nan)
+
+
 def test_transfer_needs_depth(hyper):
     def accuracy(model, layers):
         line = (
@@ -54,6 +65,7 @@ def test_transfer_needs_depth(hyper):
         ("csbm:nodes=999999999", "the limit is"),
         ("transfer:shape=star", "shape must be one of"),
         ("transfer:shape=dumbbell,distance=5", "too short"),
+        ("swap:scored=none", "scored must be"),
         ("synthetic:seed=1", "parameters are none"),
     ],
 )

@@ -20,7 +20,9 @@ BHYGNN |= dict.fromkeys(
     ["cora", "cora-ca", "citeseer", "pubmed", "dblp", "twitter"], ("20/20/60", None, None)
 )
 HEALHGNN = dict.fromkeys(["senate", "house", "congress", "walmart", "csbm"], ("50/25/25", 1.0, CLASSES))
-HEALHGNN |= dict.fromkeys(["citeseer", "pubmed", "dblp", "ntu2012", "transfer"], ("50/25/25", None, None))
+HEALHGNN |= dict.fromkeys(
+    ["citeseer", "pubmed", "dblp", "ntu2012", "transfer", "swap"], ("50/25/25", None, None)
+)
 
 
 def data(benchmark):

@@ -9,6 +9,7 @@ from hypercli.additions.known_labels import KnownLabels
 from hypercli.additions.label_context import ContextHead, LabelContext
 from hypercli.additions.memberships import MembershipFeatures
 from hypercli.additions.neighbours import NeighbourFeatures
+from hypercli.additions.relay import Relay
 from hypercli.additions.robust_numbers import RobustNumbers
 from hypercli.additions.root_features import RootFeatures
 from hypercli.additions.screening import Screen
@@ -31,6 +32,7 @@ ADDITIONS: dict[str, type[Addition]] = {
     "screen": Screen,
     "feature_dropout": FeatureDropout,
     "known_labels": KnownLabels,
+    "relay": Relay,
     "context_head": ContextHead,
     "smoothing": Smoothing,
     "consistency": Consistency,

@@ -26,6 +26,9 @@ class Hook(nn.Module):
     def adapt(self, view: View) -> None:
         """Before `added_width` is read: take the sizes that depend on the data."""
 
+    def attach(self, network: Model) -> None:
+        """For a hook that acts between the network's layers."""
+
     def start(self, batch: Batch, optimiser: Optimiser) -> None:
         """Before training, with a batch of training data."""
 
@@ -58,6 +61,7 @@ class Assembly(nn.Module):
         self.relations = RelationEncoder(num_relations, network.edge_width) if num_relations else None
         for name, hook in hooks.items():
             self.add_module(name, hook)
+            hook.attach(network)
 
     def survey(self, whole: Callable[[], Batch], training: bool) -> dict[str, Tensor]:
         return {name: each for hook in self.hooks for name, each in hook.survey(whole, training).items()}

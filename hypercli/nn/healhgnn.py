@@ -7,7 +7,7 @@ With B = Dv^-½ H De^-½, the node side has P = B and the edge side P = Bᵀ; A 
 - Only the nodes are classified. An edge update that cannot reach them is not built.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from pydantic import Field
@@ -42,6 +42,8 @@ from hypercli.ops import (
 from hypercli.settings import Settings
 
 Sides = dict[str, Tensor]  # by "node" and "edge"
+# From a layer's number, the nodes before and after it, H, and the rows that it computed: their new states.
+Shortcut = Callable[[int, Tensor, Tensor, Incidence, Tensor | None], Tensor]
 
 
 class HealHGNNConfig(Settings):
@@ -262,6 +264,7 @@ class HealHGNN(Model):
         )
         self.norms = nn.ModuleList(nn.LayerNorm(config.hidden) for _ in updated)
         self.output = nn.Linear(config.hidden, num_classes)
+        self.shortcut: Shortcut | None = None  # the paper has none
 
     @classmethod
     def hops(cls, config: HealHGNNConfig) -> int:
@@ -281,9 +284,11 @@ class HealHGNN(Model):
         b = _indicators(H, z0, self.exchangers, self.exchangers)
 
         states = []
-        for layer, norm in zip(self.layers, self.norms, strict=True):
+        for number, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             rows = nodes if layer is self.layers[-1] else None  # the last layer has only the node side
-            z = _convolved(H, z, z0, b, self.exchangers, layer, norm, self.coupling, rows)
+            before, z = z, _convolved(H, z, z0, b, self.exchangers, layer, norm, self.coupling, rows)
+            if self.shortcut:
+                z["node"] = self.shortcut(number, before["node"], z["node"], H, rows)
             states.append(z["node"])
         return Output(self.output(z["node"]), z["node"], states=tuple(states))
 

@@ -1,8 +1,9 @@
-title: "HealHGNN, Figure 5: carrying a label over a distance"
+title: "Carrying a class over a distance, on the shapes of HealHGNN's Figure 5"
 plots: [test]
 x_label: distance; for single, size
 rows:
   - {name: HealHGNN, model: healhgnn, preset: paper}
+  - {name: HealHGNN with relay, model: healhgnn, preset: tuned}
   - {name: HealHGNN no source, model: healhgnn, preset: paper, settings: {source: false}}
   - {name: HGNN, model: hgnn, preset: paper}
   - {name: ED-HNN, model: edhnn, preset: paper}
@@ -26,3 +27,4 @@ columns:
   # Two layers too few: these must stay at chance.
   - {name: path 3 too shallow, data: "transfer:shape=path,distance=3", panel: too shallow, x: 3, settings: {layers: 1}}
   - {name: path 4 too shallow, data: "transfer:shape=path,distance=4", panel: too shallow, x: 4, settings: {layers: 2}}
+  - {name: path 10 too shallow, data: "transfer:shape=path,distance=10", panel: too shallow, x: 10, settings: {layers: 8}}

@@ -19,6 +19,7 @@ from tests.support import ROOT
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 FORMAT_2 = FORMAT_1.with_name("format-2")  # on teams that were labelled whole, which it did not allow for
 RELEASE_0_4 = FORMAT_1.with_name("release-0.4")
+FORMAT_3 = FORMAT_1.with_name("format-3")  # with a limit of 0 memberships, so that its data counted as large
 SHOP = "--data orders.csv --nodes products.csv"
 INTERRUPTED_AT = 11  # between the validations of epochs 9 and 12
 
@@ -148,3 +149,23 @@ def test_an_augmented_copy_keeps_its_members_and_its_sources_protocol(hyper, nam
     assert_as_recorded(hyper("homophily --json", copy).json["datasets"], [recorded])
     trained = hyper("train hgnn --noise 0.6 --epochs 2 --set hidden=8 --json --data", copy).json
     assert_as_recorded([trained["protocol"]], [{"split": "50/25/25", "noise": 0.6, "stratified": False}])
+
+
+@pytest.mark.parametrize("name", ["linear", "bhygnn"])
+def test_a_run_in_format_3_predicts_as_recorded(hyper, name, monkeypatch):
+    monkeypatch.setattr("hypercli.data.size.LARGE_MEMBERSHIPS", 0)  # as when it was written
+    shutil.copytree(FORMAT_3, ".", dirs_exist_ok=True)
+    recorded = read_json(f"{name}/metrics.json")
+    assert recorded["format_version"] == 3
+    assert_as_recorded(hyper(f"eval {name} --json --backend torch").json["runs"], recorded["runs"])
+    hyper(f"predict {name} --out now.csv --backend torch")
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(f"{name}.csv"), atol=1e-4)
+
+
+def test_a_checkpoint_of_sampled_training_resumes_without_later_settings(hyper, monkeypatch):
+    monkeypatch.setattr("hypercli.data.size.LARGE_MEMBERSHIPS", 0)
+    shutil.copytree(FORMAT_3, ".", dirs_exist_ok=True)
+    settings = "--epochs 10 --set hidden=8 --set precision=float32 --backend torch"
+    hyper(f"train bhygnn --data groups.csv --nodes nodes.csv {settings} --out interrupted --resume")
+    hyper("predict interrupted --out now.csv --backend torch")
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("bhygnn.csv"), atol=1e-3)

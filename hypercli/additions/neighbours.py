@@ -6,13 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from hypercli.additions.base import Arrays, Transform, scale_of, standardised
-from hypercli.data.arrays import Integers
+from hypercli.data.arrays import Integers, pieces
 from hypercli.features.matrix import commonest_columns
 from hypercli.features.view import View
 from hypercli.ops.host import summed
 from hypercli.settings import Settings
 
 MOST_COLUMNS = 32  # of the dense ones, and of the commonest sparse ones
+MOST_NEIGHBOURS = 50  # that one hyperedge counts for, so that a giant one does not drown the others
 
 
 class NeighbourFeatures(Transform):
@@ -20,28 +21,58 @@ class NeighbourFeatures(Transform):
         neighbour_features: bool = Field(
             False, description="Whether a node gets the mean of its neighbours' features as input."
         )
+        neighbour_hops: int = Field(
+            0,
+            ge=0,
+            le=8,
+            description="For how many hops `neighbour_features` adds a further mean, in which a group counts "
+            "by its size.",
+        )
 
     adds, uses_hypergraph = "neighbours' columns", True
 
+    @classmethod
+    def changed_settings(cls, config: Settings) -> list[str]:
+        return [key for key in super().changed_settings(config) if key == "neighbour_features"]
+
     def fit(self, view: View) -> Arrays:
         common = commonest_columns(view.features.sparse, MOST_COLUMNS)
-        return {"common": common} | scale_of(self.kept(view, self._means(view, common)))
+        widened = self.kept(view, self._widened(view, common))
+        return {"common": common} | scale_of(widened[:, view.features.dense.shape[1] :])
 
     def apply(self, view: View, fitted: Arrays) -> View:
-        means = standardised(self.again(view, lambda: self._means(view, fitted["common"])), fitted)
-        means *= not view.groups_unknown
-        return replace(view, features=view.features.beside(means))
+        widened = self.again(view, lambda: self._widened(view, fitted["common"]))
+        means = widened[:, view.features.dense.shape[1] :]
+        for rows in pieces(len(means)):
+            means[rows] = 0 if view.groups_unknown else standardised(means[rows], fitted)
+        return replace(view, features=view.features._replace(dense=widened))
 
-    def _means(self, view: View, common: Integers) -> np.ndarray:
-        """Over the other members of each hyperedge, and then over the node's hyperedges."""
-        graph, x = view.groups, view.features
-        own = np.hstack([x.dense[:, :MOST_COLUMNS], x.sparse[:, common].toarray()])
-        H, has_others = view.hypergraph.by_node, graph.sizes > 1
-        share = (has_others / np.maximum(graph.sizes - 1, 1)).astype(np.float32)[:, None]
-        totals = summed(graph.members, own)
-        totals *= share
-        means, (own_share, groups) = summed(H, totals), summed(H, np.column_stack([share, has_others])).T
-        own *= own_share[:, None]
-        means -= own
-        means /= np.maximum(groups, 1)[:, None]
-        return means
+    def _widened(self, view: View, common: Integers) -> np.ndarray:
+        """The dense columns, and after them each set of means."""
+        x, hops = view.features, self.config.neighbour_hops
+        own = x.dense[:, :MOST_COLUMNS]
+        if len(common):
+            own = np.hstack([own, x.sparse[:, common].toarray()])
+        widened = np.empty((len(own), x.dense.shape[1] + (1 + hops) * own.shape[1]), np.float32)
+        dense, means = np.hsplit(widened, [x.dense.shape[1]])
+        by_group, *by_neighbour = np.hsplit(means, 1 + hops)
+        dense[:], by_group[:] = x.dense, _neighbour_means(view, own, 1)
+        for block in by_neighbour:
+            block[:] = own = _neighbour_means(view, own, MOST_NEIGHBOURS)
+        return widened
+
+
+def _neighbour_means(view: View, x: np.ndarray, most: int) -> np.ndarray:
+    """Over the other members of each hyperedge, and then over the node's hyperedges. There each counts as
+    often as it has other members, but at most `most` times."""
+    graph, H = view.groups, view.hypergraph.by_node
+    others = np.maximum(graph.sizes - 1, 0)
+    weight = np.minimum(others, most).astype(np.float32)
+    share = (weight / np.maximum(others, 1)).astype(np.float32)
+    totals = summed(graph.members, x)
+    totals *= share[:, None]
+    means, of_node = summed(H, totals), summed(H, np.column_stack([share, weight]))
+    for rows in pieces(len(means)):
+        means[rows] -= x[rows] * of_node[rows, :1]
+    means /= np.maximum(of_node[:, 1:], 1)
+    return means

@@ -165,8 +165,11 @@ def _as_started(
         config = build_config(
             config.model, {str(out): stored, "The options": {key: now[key] for key in given}}
         )
+    later = {  # settings that its release did not have, and that a preset may turn on now
+        key: field.default for key, field in type(config).model_fields.items() if key not in {*before, *given}
+    }
     return config.model_copy(
-        update={key: before[key] for key, value in config if value == "auto" and key in before}
+        update=later | {key: before[key] for key, value in config if value == "auto" and key in before}
     )
 
 

@@ -1,5 +1,7 @@
 """The inputs that the additions make, each against its definition."""
 
+from itertools import permutations
+
 import numpy as np
 from scipy import sparse, stats
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -51,6 +53,18 @@ def test_neighbour_features_leave_the_node_itself_out():
     ]
     wanted = stats.zscore([np.mean(means or 0) for means in groups])
     np.testing.assert_allclose(applied(NeighbourFeatures, view_of(x)).features.dense[:, 1], wanted, atol=1e-5)
+
+
+def test_further_hops_count_each_neighbour_alike_but_a_giant_group_only_so_often(monkeypatch):
+    monkeypatch.setattr("hypercli.additions.neighbours.MOST_NEIGHBOURS", 2)
+    x, walk = np.random.default_rng(0).normal(size=(7, 2)), np.zeros((7, 7))
+    for edge in HYPEREDGES:
+        for v, other in permutations(edge, 2):
+            walk[v, other] += 2 / 3 if len(edge) == 4 else 1
+    walk /= walk.sum(1, keepdims=True).clip(1)
+    found = applied(NeighbourFeatures, view_of(x), neighbour_hops=2).features.dense
+    np.testing.assert_array_equal(found[:, :4], applied(NeighbourFeatures, view_of(x)).features.dense)
+    np.testing.assert_allclose(found[:, 4:], stats.zscore(np.hstack([walk @ x, walk @ walk @ x])), atol=1e-5)
 
 
 def test_a_group_is_found_again_after_it_moved_or_grew_but_not_by_its_number_alone():

@@ -3,6 +3,7 @@
 Built from a description, which gives the two kinds of step and their period, but not their equations.
 """
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -59,6 +60,7 @@ class HDS(Model):
         edge_embedding: Tensor | None = None,
     ) -> Output:
         v = relu(self.input.affine(x), self.dropout)
+        v = v.to(torch.promote_types(v.dtype, torch.float32))  # bfloat16 would round small steps away
         e = plus(row_mean(H.T, v), edge_embedding)
         for node_control, edge_control in zip(self.node_controls, self.edge_controls, strict=True):
             v = v + relu(affine(node_control, v), self.dropout)

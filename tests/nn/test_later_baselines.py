@@ -217,3 +217,15 @@ def test_bounded_paths_follow_memberships_and_fill_their_slots(most):
             assert all(
                 {*ends} <= {*hyperedges[e]} for ends, e in zip(pairwise(path[::2]), path[1::2], strict=True)
             )
+
+
+@pytest.mark.parametrize("name", ["hds", "phenomnn"])
+def test_bfloat16_does_not_round_small_steps_away(name):
+    """Training may be in bfloat16, and predictions are always in float32."""
+    small_steps = {"hds": {"node_rate": 0.01}, "phenomnn": {"step_size": 0.01, "layers": 40}}
+    model, x = build(name, **small_steps[name])
+    model, x = model.float().eval(), x.float()
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = model(x, PATTERN).embeddings
+    exact = model(x, PATTERN).embeddings
+    assert (rounded - exact).norm() < 0.006 * exact.norm()

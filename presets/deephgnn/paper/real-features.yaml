@@ -1,8 +1,8 @@
-# lr and weight_decay are the best of 4 points of BHyGNN's grid on Cora and Citeseer. The rest is ours.
+# lr and weight_decay are the best of the 12 points of BHyGNN's grid on Citeseer. The rest is ours.
 epochs: 500
 patience: 50
 lr: 0.001
-weight_decay: 0.001
+weight_decay: 0.01
 layers: 4
 hidden: 128
 dropout: 0.5

@@ -36,6 +36,18 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("HYPER_MIRROR", str(tmp_path / "no-mirror"))
 
 
+@pytest.fixture(autouse=True)
+def _gpu_only_where_marked(request, monkeypatch, tmp_path_factory):
+    """Other tests take the same path on any machine. Those on a GPU share its slow machine test."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    elif torch.cuda.is_available():
+        monkeypatch.setattr("hypercli.engine.machine.verdicts.cache_root", tmp_path_factory.getbasetemp)
+    else:
+        pytest.skip("needs a GPU")
+
+
 @pytest.fixture
 def shared():
     if not SHARED.is_dir():

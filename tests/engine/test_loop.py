@@ -20,7 +20,6 @@ from hypercli.runs.experiment import task_for
 from hypercli.runs.presets import resolve_config
 from tests.support import NETWORKS, dataset
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 WAITS_FOR_THE_DEVICE = (
     "_local_scalar_dense",
     "nonzero",
@@ -135,7 +134,7 @@ def test_the_optimiser_is_torchs_without_decay_on_the_gate_networks(precision, o
 
 
 @pytest.mark.parametrize("model", ["bhygnn", "healhgnn"])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.slow
 def test_a_seed_gives_the_same_bits_alone_and_beside_others(model, device):
     runtime, turns = choose_runtime(device, "numba" if device == "cpu" else "triton"), []
@@ -193,7 +192,7 @@ def test_keeps_the_best_checkpoint_and_stops_early(sign):
     assert (training.history.best.epoch, training.best_weights["weight"].item()) == (6, 6)
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("model", NETWORKS)
 @pytest.mark.parametrize("backend", ["triton", "torch"])
 def test_graph_replay_repeats_bit_for_bit_and_equals_eager_steps(model, backend):
@@ -211,7 +210,7 @@ def test_graph_replay_repeats_bit_for_bit_and_equals_eager_steps(model, backend)
     )
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_a_lane_works_after_a_run_diverged_on_it():
     runtime = choose_runtime("cuda", "triton")
 
@@ -231,7 +230,7 @@ def test_a_lane_works_after_a_run_diverged_on_it():
     assert fit(False) == before
 
 
-@needs_gpu
+@pytest.mark.gpu
 def test_a_gpu_defaults_to_triton_graphs_and_bfloat16():
     runtime = choose_runtime().for_training(work=1e5, epochs=500)
     assert (runtime.backend, runtime.cuda_graph, runtime.default_precision()) == ("triton", True, "bfloat16")

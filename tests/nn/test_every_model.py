@@ -101,11 +101,15 @@ def step_results(model, x, H):
         return logits, *torch.autograd.grad(loss, model.parameters())
 
 
-@pytest.mark.parametrize("backend", ["triton", "numba"])
+TRITON = (
+    pytest.param("triton", "cuda", marks=pytest.mark.gpu) if torch.cuda.is_available() else ("triton", "cpu")
+)
+
+
+@pytest.mark.parametrize(("backend", "device"), [TRITON, ("numba", "cpu")])
 @pytest.mark.slow
-def test_kernels_take_the_same_training_step(name, backend):
+def test_kernels_take_the_same_training_step(name, backend, device):
     pytest.importorskip(backend)
-    device = "cuda" if torch.cuda.is_available() and backend == "triton" else "cpu"
     model, x, H = (
         build(name, layers=2).to(device),
         torch.randn(5, 3, device=device),

@@ -36,9 +36,9 @@ def test_a_long_row_is_cut_into_bounded_pieces():
     from hypercli.ops.triton_backend.sparse import plan_passes
 
     first, second, third = plan_passes(incidence([[0, 1], range(5000), []], 5000).T)
-    assert first.lengths.tolist() == [64] * 78 + [8, 2, 0]
+    assert first.lengths.tolist() == [64] * 23 + [63] * 56 + [2, 0]
     assert first.slots[-2:].tolist() == [0, 2]
-    assert (second.lengths.tolist(), second.slots.tolist()) == ([64, 15], [-1, -2])
+    assert (second.lengths.tolist(), second.slots.tolist()) == ([40, 39], [-2, -1])
     assert (third.lengths.tolist(), third.slots.tolist()) == ([2], [1])
 
 

@@ -1,7 +1,5 @@
 """The GPU's back end: Triton kernels with no atomics, so that results repeat bit for bit."""
 
-from typing import Any
-
 import torch
 import triton
 from torch import Tensor
@@ -14,6 +12,7 @@ from hypercli.ops.triton_backend.sparse import spmm as spmm
 
 ROW_TILE = 1024  # elements per program: 16 bytes of bfloat16 for each thread
 MAX_PROGRAMS = 1024  # of a kernel that leaves column totals; they fill the largest GPU several times
+ROW_WARPS = 4
 SEGMENT_TILE = 512
 SHORT_ROW = 32
 
@@ -27,8 +26,8 @@ def by_rows(kernel: str, out: Tensor, *arguments: object, sums: int = 0) -> Tens
     programs = min(triton.cdiv(rows, per_tile), MAX_PROGRAMS if sums else 2**20)
     partial_sums = out.new_empty(programs, sums, width, dtype=torch.float32)
     _KERNELS[kernel][(programs,)](
-        rows, partial_sums, out, *_flags_as_numbers(arguments),
-        WIDTH=width, ROWS=per_tile, COLUMNS=columns, num_warps=max(columns // 256, 4),
+        rows, partial_sums, out, *arguments,
+        WIDTH=width, ROWS=per_tile, COLUMNS=columns, num_warps=max(columns // 512, ROW_WARPS),
     )  # fmt: skip
     return partial_sums.sum(0) if sums else partial_sums
 
@@ -49,7 +48,3 @@ def long_and_short_rows(incidence: Incidence) -> list[Tensor]:
     """Each longest first."""
     degree, rows = incidence.host_counts.sort(descending=True, stable=True)
     return upload([rows[degree > SHORT_ROW], rows[degree <= SHORT_ROW]], incidence.rows.device)
-
-
-def _flags_as_numbers(arguments: tuple[object, ...]) -> list[Any]:
-    return [int(argument) if isinstance(argument, bool) else argument for argument in arguments]

@@ -12,6 +12,7 @@ from hypercli.ops.triton_backend.tiles import (
     kernel,
     load,
     per_column,
+    per_row,
     store,
     store_sum,
     tile,
@@ -19,22 +20,29 @@ from hypercli.ops.triton_backend.tiles import (
 
 
 @triton.jit
-def _normal_cdf(x):
-    return 0.5 + 0.5 * tl.erf(x * 0.7071067811865476)
+def _normal(x):
+    """The standard normal's distribution function, to 1e-7 (Abramowitz and Stegun, 26.2.17), and density."""
+    density, t = (
+        0.3989422804014327 * tl.exp2(-0.7213475204444817 * x * x),
+        tl.fdiv(1.0, 1 + 0.2316419 * tl.abs(x)),
+    )
+    series = 0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429)))
+    tail = density * t * series
+    return tl.where(x < 0, tail, 1 - tail), density
 
 
 @kernel
 def activation(
-    rows, sums, out, x, bias, state, site, threshold, scale, is_gelu,
+    rows, sums, out, x, bias, state, site, threshold, scale, is_gelu: tl.constexpr,
     WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     first = first_row(ROWS)
     while first < rows:
         row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
-        v = load(x, at, exists) + per_column(bias, WIDTH, COLUMNS)
+        v = load(x, at, exists) + per_column(bias, WIDTH, ROWS, COLUMNS)
         v *= kept(state, site, threshold, scale, row, WIDTH, ROWS, COLUMNS)
-        if is_gelu != 0:
-            v *= _normal_cdf(v)
+        if is_gelu:
+            v *= _normal(v)[0]
         else:
             v = tl.where(v < 0, 0.0, v)
         store(out, at, v, exists)
@@ -43,7 +51,7 @@ def activation(
 
 @kernel
 def activation_backward(
-    rows, sums, grad_x, grad, saved, bias, state, site, threshold, scale, is_gelu,
+    rows, sums, grad_x, grad, saved, bias, state, site, threshold, scale, is_gelu: tl.constexpr,
     WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     """`saved` is GELU's input, or ReLU's output."""
@@ -51,10 +59,11 @@ def activation_backward(
     while first < rows:
         row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
         g, v = load(grad, at, exists), load(saved, at, exists)
-        if is_gelu != 0:
+        if is_gelu:
             factor = kept(state, site, threshold, scale, row, WIDTH, ROWS, COLUMNS)
-            v = (v + per_column(bias, WIDTH, COLUMNS)) * factor
-            g *= factor * (_normal_cdf(v) + v * 0.3989422804014327 * tl.exp(-0.5 * v * v))
+            v = (v + per_column(bias, WIDTH, ROWS, COLUMNS)) * factor
+            below, density = _normal(v)
+            g *= factor * (below + v * density)
         else:
             g = tl.where(v > 0, g * scale, 0.0)
         store(grad_x, at, g, exists)
@@ -64,10 +73,13 @@ def activation_backward(
 
 
 @triton.jit
-def _normalised(x, bias, plus, has_plus, eps, factor, at, exists, WIDTH: tl.constexpr, COLUMNS: tl.constexpr):
+def _normalised(
+    x, bias, plus, has_plus: tl.constexpr, eps, factor, at, exists,
+    WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+):  # fmt: skip
     """Rows of mean 0 and deviation 1, and 1 / the deviation that they had."""
-    v = (load(x, at, exists) + per_column(bias, WIDTH, COLUMNS)) * factor
-    if has_plus != 0:
+    v = (load(x, at, exists) + per_column(bias, WIDTH, ROWS, COLUMNS)) * factor
+    if has_plus:
         v += load(plus, at, exists)
     v = tl.where(exists, v - tl.sum(v, 1)[:, None] / WIDTH, 0.0)
     inverse = tl.rsqrt(tl.sum(v * v, 1)[:, None] / WIDTH + eps)
@@ -76,41 +88,41 @@ def _normalised(x, bias, plus, has_plus, eps, factor, at, exists, WIDTH: tl.cons
 
 @kernel
 def norm(
-    rows, sums, out, x, bias, plus, gain, shift, has_plus, eps, state, site, threshold, scale, rectify,
-    WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+    rows, sums, out, x, bias, plus, gain, shift, has_plus: tl.constexpr, eps, state, site, threshold, scale,
+    rectify: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     first = first_row(ROWS)
     while first < rows:
         row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
         factor = kept(state, site, threshold, scale, row, WIDTH, ROWS, COLUMNS)
-        early = tl.where(rectify != 0, 1.0, factor)
-        unit, _ = _normalised(x, bias, plus, has_plus, eps, early, at, exists, WIDTH, COLUMNS)
-        y = unit * per_column(gain, WIDTH, COLUMNS) + per_column(shift, WIDTH, COLUMNS)
-        store(out, at, tl.where(rectify != 0, tl.where(y < 0, 0.0, y) * factor, y), exists)
+        early = 1.0 if rectify else factor
+        unit, _ = _normalised(x, bias, plus, has_plus, eps, early, at, exists, WIDTH, ROWS, COLUMNS)
+        y = unit * per_column(gain, WIDTH, ROWS, COLUMNS) + per_column(shift, WIDTH, ROWS, COLUMNS)
+        store(out, at, tl.where(y < 0, 0.0, y) * factor if rectify else y, exists)
         first += tl.num_programs(0) * ROWS
 
 
 @kernel
 def norm_backward(
-    rows, sums, grad_x, grad_plus, own_grad_plus, grad, x, bias, plus, gain, shift,
-    has_plus, eps, state, site, threshold, scale, rectify,
+    rows, sums, grad_x, grad_plus, own_grad_plus: tl.constexpr, grad, x, bias, plus, gain, shift,
+    has_plus: tl.constexpr, eps, state, site, threshold, scale, rectify: tl.constexpr,
     WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     first, to_bias = first_row(ROWS), tl.zeros((ROWS, COLUMNS), tl.float32)
     to_gain, to_shift = tl.zeros((ROWS, COLUMNS), tl.float32), tl.zeros((ROWS, COLUMNS), tl.float32)
-    gains = per_column(gain, WIDTH, COLUMNS)
+    gains = per_column(gain, WIDTH, ROWS, COLUMNS)
     while first < rows:
         row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
-        factor = kept(state, site, threshold, scale, row, WIDTH, ROWS, COLUMNS)
-        early = tl.where(rectify != 0, 1.0, factor)
-        unit, inverse = _normalised(x, bias, plus, has_plus, eps, early, at, exists, WIDTH, COLUMNS)
-        late = tl.where(unit * gains + per_column(shift, WIDTH, COLUMNS) > 0, factor, 0.0)
-        g = load(grad, at, exists) * tl.where(rectify != 0, late, 1.0)
+        g, factor = load(grad, at, exists), kept(state, site, threshold, scale, row, WIDTH, ROWS, COLUMNS)
+        early = 1.0 if rectify else factor
+        unit, inverse = _normalised(x, bias, plus, has_plus, eps, early, at, exists, WIDTH, ROWS, COLUMNS)
+        if rectify:
+            g *= tl.where(unit * gains + per_column(shift, WIDTH, ROWS, COLUMNS) > 0, factor, 0.0)
         to_gain += g * unit
         to_shift += g
         g *= gains
         g = (g - (tl.sum(g, 1)[:, None] + unit * tl.sum(g * unit, 1)[:, None]) / WIDTH) * inverse
-        if own_grad_plus != 0:
+        if own_grad_plus:
             store(grad_plus, at, g, exists)
         store(grad_x, at, g * early, exists)
         to_bias += g * early
@@ -122,23 +134,13 @@ def norm_backward(
 
 @kernel
 def mix(
-    rows,
-    sums,
-    out,
-    b,
-    Az,
-    q,
-    c,
-    rate,
-    exchange,
-    WIDTH: tl.constexpr,
-    ROWS: tl.constexpr,
-    COLUMNS: tl.constexpr,
-):
+    rows, sums, out, b, Az, q, c, rate, exchange,
+    WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+):  # fmt: skip
     first = first_row(ROWS)
     while first < rows:
-        row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
-        boundary, qs, cs = load(b, row, row < rows), load(q, at, exists), load(c, at, exists)
+        _row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
+        boundary, qs, cs = per_row(b, first, rows, ROWS), load(q, at, exists), load(c, at, exists)
         flux = load(rate, at, exists) * qs + load(exchange, at, exists) * cs
         store(out, at, (1 - boundary) * (load(Az, at, exists) + qs + cs) + boundary * flux, exists)
         first += tl.num_programs(0) * ROWS
@@ -154,7 +156,7 @@ def mix_backward(
         row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
         g, qs, cs = load(grad, at, exists), load(q, at, exists), load(c, at, exists)
         rates, exchanges = load(rate, at, exists), load(exchange, at, exists)
-        across = g * load(b, row, row < rows)
+        across = g * per_row(b, first, rows, ROWS)
         gain = (rates - 1) * qs + (exchanges - 1) * cs - load(Az, at, exists)
         store(grad_b, row, tl.sum(g * gain, 1)[:, None], row < rows)
         store(grad_Az, at, g - across, exists)
@@ -168,12 +170,12 @@ def mix_backward(
 @triton.jit
 def _posterior(
     mu, log_sigma, mu_bias, log_sigma_bias, state, site, quantiles, cap, row, at, exists,
-    WIDTH: tl.constexpr, COLUMNS: tl.constexpr,
+    WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
 ):  # fmt: skip
     """μ, log σ and the noise."""
-    log_spread = load(log_sigma, at, exists) + per_column(log_sigma_bias, WIDTH, COLUMNS)
+    log_spread = load(log_sigma, at, exists) + per_column(log_sigma_bias, WIDTH, ROWS, COLUMNS)
     return (
-        load(mu, at, exists) + per_column(mu_bias, WIDTH, COLUMNS),
+        load(mu, at, exists) + per_column(mu_bias, WIDTH, ROWS, COLUMNS),
         tl.where(log_spread > cap, cap, log_spread),
         tl.load(quantiles + ((draws(state, site, row, WIDTH, COLUMNS) + LEVELS // 2) >> NORMAL_SHIFT)),
     )
@@ -188,20 +190,9 @@ def gaussian(
     while first < rows:
         row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
         mean, log_spread, noise = _posterior(
-            mu,
-            log_sigma,
-            mu_bias,
-            log_sigma_bias,
-            state,
-            site,
-            quantiles,
-            cap,
-            row,
-            at,
-            exists,
-            WIDTH,
-            COLUMNS,
-        )
+            mu, log_sigma, mu_bias, log_sigma_bias, state, site, quantiles, cap, row, at, exists,
+            WIDTH, ROWS, COLUMNS,
+        )  # fmt: skip
         spread = tl.exp(log_spread)
         store(out, at, mean + spread * noise, exists)
         divergence += tl.where(exists, (mean * mean + spread * spread - 1) * 0.5 - log_spread, 0.0)
@@ -222,20 +213,9 @@ def gaussian_backward(
     while first < rows:
         row, at, exists = tile(first, rows, WIDTH, ROWS, COLUMNS)
         mean, log_spread, noise = _posterior(
-            mu,
-            log_sigma,
-            mu_bias,
-            log_sigma_bias,
-            state,
-            site,
-            quantiles,
-            cap,
-            row,
-            at,
-            exists,
-            WIDTH,
-            COLUMNS,
-        )
+            mu, log_sigma, mu_bias, log_sigma_bias, state, site, quantiles, cap, row, at, exists,
+            WIDTH, ROWS, COLUMNS,
+        )  # fmt: skip
         g, spread, per_element = (
             load(grad, at, exists),
             tl.exp(log_spread),

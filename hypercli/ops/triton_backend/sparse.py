@@ -1,7 +1,7 @@
 """The sparse primitives.
 
-Rows range from two entries to many thousands. A reduction therefore cuts them into pieces of at most
-PIECE entries and gives each program several pieces of like length. A row of one piece is written at
+Rows range from two entries to many thousands. A reduction therefore cuts each into equal pieces of at
+most PIECE entries and gives each program several pieces of like length. A row of one piece is written at
 once. A longer row leaves a partial result per piece, and the same kernel then reduces those.
 """
 
@@ -19,43 +19,47 @@ from hypercli.ops.triton_backend.tiles import kernel
 PIECE = 64
 UNROLL = 4  # independent loads in flight per piece
 TILE = 1024  # accumulators per program
+WARPS = 4
+SLAB = 128  # all pieces finish this many columns before the next, so that what they gather stays in the cache
 
 
 @kernel
 def reduce_kernel(
-    x, cols, weight, positions, reorder, starts, lengths, slots, out, partials, num_pieces,
-    WIDTH: tl.constexpr, HEADS: tl.constexpr, GATHER: tl.constexpr, MAXIMUM: tl.constexpr,
-    PIECES: tl.constexpr, COLUMNS: tl.constexpr, UNROLL: tl.constexpr,
+    x, cols, weight, positions, starts, lengths, slots, out, partials, num_pieces, reorder,
+    HEADS: tl.constexpr, DEPTH: tl.constexpr, GATHER: tl.constexpr, MAXIMUM: tl.constexpr,
+    PIECES: tl.constexpr, LANES: tl.constexpr, COLUMNS: tl.constexpr, PIECE: tl.constexpr,
+    UNROLL: tl.constexpr,
 ):  # fmt: skip
-    piece = tl.program_id(0) * PIECES + tl.arange(0, PIECES)
-    column = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
-    is_piece, is_column = piece < num_pieces, column < WIDTH
-    start = tl.load(starts + piece, is_piece, 0).to(tl.int64)
-    length = tl.load(lengths + piece, is_piece, 0)
+    """A row of the tile is one head of one piece, so a thread loads one index and one weight per vector."""
+    WIDTH: tl.constexpr = HEADS * DEPTH
+    BLOCKS: tl.constexpr = (DEPTH + COLUMNS - 1) // COLUMNS
+    first, lane = tl.program_id(0) * PIECES, tl.arange(0, PIECES * LANES)
+    piece, head = first + lane // LANES, tl.program_id(1) // BLOCKS * LANES + lane % LANES
+    within = tl.program_id(1) % BLOCKS * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    column, is_piece = head[:, None] * DEPTH + within, (piece < num_pieces) & (head < HEADS)
+    start, length = tl.load(starts + piece, is_piece, 0), tl.load(lengths + piece, is_piece, 0)
     neutral: tl.constexpr = -3.0e38 if MAXIMUM else 0.0
-    total = tl.full((PIECES, COLUMNS), neutral, tl.float32)
+    total = tl.full((PIECES * LANES, COLUMNS), neutral, tl.float32)
 
-    longest = tl.max(length)
-    step = 0
+    step, longest = 0, tl.load(lengths + first)
     while step < longest:
-        for lane in tl.static_range(UNROLL):
-            entry = start + step + lane
-            live = step + lane < length
-            mask = live[:, None] & is_column[None, :]
-            moved = step + lane < length * reorder
-            place = tl.where(moved, tl.load(positions + entry, moved, 0).to(tl.int64), entry)
+        for ahead in tl.static_range(UNROLL):
+            entry, live = start + step + ahead, step + ahead < length
+            moved = live & (reorder != 0)
+            place = tl.where(moved, tl.load(positions + entry, moved, 0), entry).to(tl.int64)
             source = tl.load(cols + entry, live, 0).to(tl.int64) if GATHER else place
-            value = tl.load(x + source[:, None] * WIDTH + column[None, :], mask, neutral).to(tl.float32)
+            mask = live[:, None] & (within < DEPTH)
+            value = tl.load(x + source[:, None] * WIDTH + column, mask, neutral).to(tl.float32)
             if GATHER:
-                head = column // (WIDTH // HEADS)
-                value *= tl.load(weight + place[:, None] * HEADS + head[None, :], mask, 0.0)
+                value *= tl.load(weight + place * HEADS + head, live, 0.0)[:, None]
             total = tl.maximum(total, value) if MAXIMUM else total + value
         step += UNROLL
 
     slot = tl.load(slots + piece, is_piece, 0).to(tl.int64)[:, None]
-    mask = is_piece[:, None] & is_column[None, :]
-    tl.store(out + slot * WIDTH + column[None, :], total.to(out.dtype.element_ty), mask & (slot >= 0))
-    tl.store(partials + (-1 - slot) * WIDTH + column[None, :], total, mask & (slot < 0))
+    mask = is_piece[:, None] & (within < DEPTH)
+    tl.store(out + slot * WIDTH + column, total.to(out.dtype.element_ty), mask & (slot >= 0))
+    if longest >= PIECE // 2:  # no shorter piece is part of a longer row
+        tl.store(partials + (-1 - slot) * WIDTH + column, total, mask & (slot < 0))
 
 
 @kernel
@@ -94,9 +98,9 @@ def plan_passes(incidence: Incidence) -> list[Pass]:
     while len(rows):
         pieces = ((lengths + PIECE - 1) // PIECE).clamp(min=1)  # an empty row is written too
         owner = torch.repeat_interleave(pieces)
-        skipped = (torch.arange(len(owner)) - (pieces.cumsum(0) - pieces)[owner]) * PIECE
-        starts = (lengths.cumsum(0) - lengths)[owner] + skipped
-        piece_lengths = (lengths[owner] - skipped).clamp(max=PIECE)
+        index = torch.arange(len(owner)) - (pieces.cumsum(0) - pieces)[owner]
+        skipped, reached = (each * lengths[owner] // pieces[owner] for each in (index, index + 1))
+        starts, piece_lengths = (lengths.cumsum(0) - lengths)[owner] + skipped, reached - skipped
         is_partial = pieces[owner] > 1
         slots = torch.where(is_partial, -is_partial.cumsum(0), rows[owner])
         order = piece_lengths.argsort(descending=True, stable=True)
@@ -106,17 +110,12 @@ def plan_passes(incidence: Incidence) -> list[Pass]:
     return passes
 
 
-def reduce_constants(width: int, heads: int, gather: bool, maximum: bool) -> dict[str, Any]:
-    columns = min(triton.next_power_of_2(width), 128)
-    return {
-        "WIDTH": width,
-        "HEADS": heads,
-        "GATHER": gather,
-        "MAXIMUM": maximum,
-        "PIECES": min(TILE // columns, 128),
-        "COLUMNS": columns,
-        "UNROLL": UNROLL,
-    }
+def reduce_constants(depth: int, heads: int) -> dict[str, Any]:
+    columns = min(triton.next_power_of_2(depth), SLAB)
+    lanes = min(triton.next_power_of_2(heads), SLAB // columns)
+    # Triton passes a load through shared memory unless it has fewer elements than there are threads.
+    pieces = max(min(TILE // columns, 16 * WARPS) // lanes, 1)
+    return {"HEADS": heads, "DEPTH": depth, "PIECES": pieces, "LANES": lanes, "COLUMNS": columns}
 
 
 def sddmm_constants(depth: int, heads: int) -> dict[str, Any]:
@@ -129,13 +128,13 @@ def _reduce(incidence: Incidence, x: Tensor, weight: Tensor | None, maximum: boo
     out = x.new_empty(incidence.shape[0], width)
     for starts, lengths, slots, num_partials in incidence.derived(plan_passes):
         partials = x.new_empty(max(num_partials, 1), width, dtype=torch.float32)
-        constants = reduce_constants(
-            width, 1 if weight is None else weight.shape[1], weight is not None, maximum
-        )
-        grid = triton.cdiv(len(slots), constants["PIECES"]), triton.cdiv(width, constants["COLUMNS"])
-        reduce_kernel[grid](
-            x, incidence.cols, weight, incidence.position_in_transpose, int(reorder),
-            starts, lengths, slots, out, partials, len(slots), **constants,
+        heads = 1 if weight is None else weight.shape[1]
+        sizes = reduce_constants(width // heads, heads)
+        slabs = triton.cdiv(heads, sizes["LANES"]) * triton.cdiv(sizes["DEPTH"], sizes["COLUMNS"])
+        reduce_kernel[triton.cdiv(len(slots), sizes["PIECES"]), slabs](
+            x, incidence.cols, weight, incidence.position_in_transpose, starts, lengths, slots, out, partials,
+            len(slots), int(reorder), GATHER=weight is not None, MAXIMUM=maximum, **sizes,
+            PIECE=PIECE, UNROLL=UNROLL, num_warps=WARPS,
         )  # fmt: skip
         x, weight, reorder = partials, None, False
     return out

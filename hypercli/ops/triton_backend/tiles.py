@@ -12,14 +12,11 @@ KEEP_ALL = tl.constexpr(-noise.LEVELS // 2)
 LEVELS = tl.constexpr(noise.LEVELS)
 NORMAL_SHIFT = tl.constexpr(noise.NORMAL_SHIFT)
 FIRST_FACTOR, SECOND_FACTOR = map(tl.constexpr, noise.HASH_FACTORS)
-_VARYING = {
-    "rows", "num_pieces", "num_entries", "site", "threshold",
-    "is_gelu", "has_plus", "rectify", "own_grad_plus", "reorder",
-}  # fmt: skip
+_VARYING = {"rows", "num_pieces", "num_entries", "site", "threshold", "reorder"}
 
 
 def kernel(function: Any) -> Any:
-    """`triton.jit`, but one build serves all counts and flags: Triton would build apart for 1 and for 16."""
+    """`triton.jit`, but one build serves all counts: Triton would build apart for 1 and for 16."""
     return triton.jit(
         function, do_not_specialize=sorted(_VARYING & set(inspect.signature(function).parameters))
     )
@@ -48,9 +45,16 @@ def store(pointer, position, values, exists):
 
 
 @triton.jit
-def per_column(pointer, WIDTH: tl.constexpr, COLUMNS: tl.constexpr):
-    column = tl.arange(0, COLUMNS)[None, :]
+def per_column(pointer, WIDTH: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    """Loaded in the tile's shape, it gets the tile's layout and need not pass through shared memory."""
+    column = tl.broadcast_to(tl.arange(0, COLUMNS)[None, :], (ROWS, COLUMNS))
     return tl.load(pointer + column, column < WIDTH, 0.0)
+
+
+@triton.jit
+def per_row(pointer, first, rows, ROWS: tl.constexpr):
+    row = first + tl.arange(0, ROWS)
+    return load(pointer, row, row < rows)[:, None]
 
 
 @triton.jit

@@ -106,7 +106,7 @@ class GaussianEncoder(nn.Module):
     def forward(self, z: Tensor) -> tuple[Tensor, Tensor | float]:
         inner = relu(affine(self.first, z))
         if not self.training:
-            return affine(self.mu, inner).value(), 0.0
+            return self.mu(inner), 0.0
         return sample_gaussian(affine(self.mu, inner), affine(self.log_sigma, inner))
 
 
@@ -179,7 +179,7 @@ class IncorporationTransformer(nn.Module):
 
     def score(self, key: nn.Linear, z: Tensor) -> Tensor:
         """θ·Kz per head, [rows, heads]. Folding θ into K first spares the [rows, hidden] keys."""
-        return F.linear(z, (self.seed[:, :, None] * key.weight.view(*self.seed.shape, -1)).sum(1))
+        return F.linear(z, torch.bmm(self.seed[:, None], key.weight.view(*self.seed.shape, -1)).squeeze(1))
 
     def forward(
         self,

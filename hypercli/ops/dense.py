@@ -51,7 +51,7 @@ def layer_norm(
 ) -> Tensor:
     """LayerNorm(Dropout(x) + plus) or, with `rectify`, Dropout(ReLU(LayerNorm(x + plus)))."""
     if isinstance(x, Tensor):
-        x = Affine(x, x.new_zeros(x.shape[1]))
+        x = Affine(x, x.new_zeros(x.shape[1], dtype=norm.weight.dtype))
     mask = mask_of(dropout, x.product.device)
     if kernels := kernels_for(x.product):
         plus = x.product.new_empty(0, len(x.bias)) if plus is None else plus

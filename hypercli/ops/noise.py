@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd import Function
 
+from hypercli.ops.backend import Kernels, kernels_for
 from hypercli.ops.incidence import Incidence
 from hypercli.ops.scope import scoped
 
@@ -105,7 +106,20 @@ class Mask(NamedTuple):
     def __call__(self, x: Tensor) -> Tensor:
         if self.threshold == -LEVELS // 2:
             return x
+        if kernels := kernels_for(x):
+            return _Dropout.apply(kernels, x, self)
         return x * (draws(Key(self.state, self.site), *x.shape) >= self.threshold) * self.scale
+
+
+class _Dropout(Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: Kernels, x: Tensor, mask: Mask) -> Tensor:
+        ctx.kernels, ctx.mask = kernels, mask
+        return _mapped(kernels, "dropout", x, *mask)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None]:
+        return None, _mapped(ctx.kernels, "dropout", grad, *ctx.mask), None
 
 
 class Dropout(nn.Module):
@@ -130,28 +144,32 @@ def shuffled_rows(incidence: Incidence, z: Tensor) -> Tensor:
 
     A fixed random order, rotated at random, serves as well as a new one and needs no sort.
     """
-    order, place = incidence.derived(_random_order)
-    key, count = next_key(z.device), max(len(z), 1)
-    turn = _hashed(key.state + key.site).long()
-    return _Permute.apply(
-        z, order[(torch.arange(len(z), device=z.device) + turn) % count], (place - turn) % count
-    )
+    order, key = incidence.derived(_random_order), next_key(z.device)
+    if kernels := kernels_for(z):
+        return _Shuffle.apply(kernels, z, order, key)
+    turned = torch.arange(len(z), device=z.device) + _hashed(key.state + key.site)
+    return z.index_select(0, order[turned % max(len(z), 1)])
 
 
-def _random_order(incidence: Incidence) -> tuple[Tensor, Tensor]:
-    order = _hashed(_count(incidence.shape[0], incidence.rows.device)).argsort()
-    return order, order.argsort()
+def _random_order(incidence: Incidence) -> Tensor:
+    return _hashed(_count(incidence.shape[0], incidence.rows.device)).argsort()
 
 
-class _Permute(Function):
+class _Shuffle(Function):
     @staticmethod
-    def forward(ctx: Any, z: Tensor, order: Tensor, inverse: Tensor) -> Tensor:
-        ctx.inverse = inverse
-        return z.index_select(0, order)
+    def forward(ctx: Any, kernels: Kernels, z: Tensor, order: Tensor, key: Key) -> Tensor:
+        ctx.kernels, ctx.settings = kernels, (order, *key)
+        return _mapped(kernels, "shuffle", z, *ctx.settings, False)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return grad.index_select(0, ctx.inverse), None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None, None]:
+        return None, _mapped(ctx.kernels, "shuffle", grad, *ctx.settings, True), None, None
+
+
+def _mapped(kernels: Kernels, kernel: str, x: Tensor, *arguments: object) -> Tensor:
+    out = x.new_empty(x.shape)
+    kernels.by_rows(kernel, out, x.contiguous(), *arguments)
+    return out
 
 
 @cache

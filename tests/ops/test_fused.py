@@ -1,5 +1,7 @@
 """The fused kernels against torch's own functions in float64, on the same random numbers."""
 
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -45,6 +47,23 @@ def agree(backend, device):
 
     torch.manual_seed(0)
     return check
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
+def test_dropout(agree, dtype):
+    for shape in [*SHAPES, (70, 1)]:
+        agree("Dropout", ops.Dropout(0.3), lambda x: x * kept(x.shape, 0.3), [torch.randn(shape)], dtype)
+
+
+@pytest.mark.parametrize("count", [1, 37, 300])
+def test_shuffling(agree, device, count):
+    rows = Incidence(*torch.zeros(2, 1, dtype=torch.long, device=device), (count, 1))
+    turn = noise.draws(first_key(), 1, 2).view(torch.int32).item()
+    order = noise.draws(noise.Key(0 * KEY.state, 0), count, 2).view(torch.int32)[:, 0].argsort()
+    assert turn < 0  # where C's remainder and Python's differ
+    agree(
+        "Shuffle", partial(ops.shuffled_rows, rows), lambda z: z[order.roll(-turn)], [torch.randn(count, 5)]
+    )
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)

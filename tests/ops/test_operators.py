@@ -76,6 +76,7 @@ def check_all(mask, heads, depth, backend, device, **precision):
 @given(CASES)
 @example((3, 4, 0.0, 2, 3))
 @example((2, 3, 1.0, 1, 131))
+@example((2, 40, 0.8, 3, 40))  # long and short rows, and heads in two slabs
 def test_generated_patterns(backend, device, case):
     rows, cols, density, heads, depth = case
     torch.manual_seed(rows * 10 + cols)

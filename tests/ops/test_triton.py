@@ -35,11 +35,10 @@ def test_the_kernels_of_a_step_compile_for_sm90_without_atomics(model, settings)
 def test_a_long_row_is_cut_into_bounded_pieces():
     from hypercli.ops.triton_backend.sparse import plan_passes
 
-    first, second, third = plan_passes(incidence([[0, 1], range(5000), []], 5000).T)
-    assert first.lengths.tolist() == [64] * 23 + [63] * 56 + [2, 0]
-    assert first.slots[-2:].tolist() == [0, 2]
-    assert (second.lengths.tolist(), second.slots.tolist()) == ([40, 39], [-2, -1])
-    assert (third.lengths.tolist(), third.slots.tolist()) == ([2], [1])
+    first, second = plan_passes(incidence([[0, 1], range(1027), [], range(33), range(32)], 1027).T)
+    assert first.lengths.tolist() == [343, 342, 342, 33, 32, 2, 0]
+    assert (first.slots.tolist(), first.num_long) == ([-3, -1, -2, 3, 4, 0, 2], 4)
+    assert (second.lengths.tolist(), second.slots.tolist(), second.num_long) == ([3], [1], 0)
 
 
 def test_triton_is_the_default_on_cuda_only_with_a_compiler_and_a_cache(monkeypatch):

@@ -18,7 +18,7 @@ from hypercli.nn.external import network_class
 from hypercli.ops import Incidence, Noise, using
 
 CPU = torch.device("cpu")
-NODES, EDGES, FEATURES, CLASSES = 70, 12, 8, 3  # one hyperedge holds every node, so that its row is cut up
+NODES, EDGES, FEATURES, CLASSES = 600, 12, 8, 3  # one hyperedge holds every node, so that its row is cut up
 SETTINGS = {"bhygnn": {"heads": 2, "latent": 8}, "healhgnn": {}}  # between them they call every kernel
 STEPS = WARM_UP_CALLS + 2  # the last one is a replay and nothing else
 TOLERANCE, BFLOAT16_TOLERANCE = 0.01, 0.1  # rounding stays far below these, and a wrong kernel does not

@@ -5,7 +5,7 @@ import triton
 from torch import Tensor
 
 from hypercli.ops.incidence import Incidence, upload
-from hypercli.ops.triton_backend import attention, dense
+from hypercli.ops.triton_backend import attention, dense, noise
 from hypercli.ops.triton_backend.sparse import sddmm as sddmm
 from hypercli.ops.triton_backend.sparse import segment_reduce as segment_reduce
 from hypercli.ops.triton_backend.sparse import spmm as spmm
@@ -16,7 +16,7 @@ ROW_WARPS = 4
 SEGMENT_TILE = 512
 SHORT_ROW = 32
 
-_KERNELS = vars(dense) | vars(attention)
+_KERNELS = vars(dense) | vars(attention) | vars(noise)
 
 
 def by_rows(kernel: str, out: Tensor, *arguments: object, sums: int = 0) -> Tensor:

@@ -12,7 +12,7 @@ KEEP_ALL = tl.constexpr(-noise.LEVELS // 2)
 LEVELS = tl.constexpr(noise.LEVELS)
 NORMAL_SHIFT = tl.constexpr(noise.NORMAL_SHIFT)
 FIRST_FACTOR, SECOND_FACTOR = map(tl.constexpr, noise.HASH_FACTORS)
-_VARYING = {"rows", "num_pieces", "num_entries", "site", "threshold", "reorder"}
+_VARYING = {"rows", "num_pieces", "num_long", "num_entries", "site", "threshold", "reorder"}
 
 
 def kernel(function: Any) -> Any:
@@ -65,12 +65,17 @@ def store_sum(sums, index, count, totals, WIDTH: tl.constexpr, COLUMNS: tl.const
 
 
 @triton.jit
-def draw(state, site, word, half):
-    """One half of a word, from −2¹⁵ to 2¹⁵ − 1."""
-    h = tl.load(state).to(tl.uint32) + site.to(tl.uint32) + word.to(tl.uint32)
+def word(state, site, index):
+    h = tl.load(state).to(tl.uint32) + site.to(tl.uint32) + index.to(tl.uint32)
     h = (h ^ h >> 16) * tl.full((), FIRST_FACTOR, tl.uint32)
     h = (h ^ h >> 13) * tl.full((), SECOND_FACTOR, tl.uint32)
-    h = (h ^ h >> 16).to(tl.int32)
+    return (h ^ h >> 16).to(tl.int32)
+
+
+@triton.jit
+def draw(state, site, index, half):
+    """One half of a word, from −2¹⁵ to 2¹⁵ − 1."""
+    h = word(state, site, index)
     return tl.where(half == 0, h << 16, h) >> 16
 
 

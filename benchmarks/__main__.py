@@ -1,13 +1,10 @@
 """Print the tables of docs/performance.md. Needs Linux, and the benchmark datasets or HYPER_MIRROR."""
 
 import argparse
-import json
 import math
 import multiprocessing
 import shlex
 import statistics
-import subprocess
-import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
@@ -24,12 +21,15 @@ from benchmarks.step import Timing, measure, prepare
 from hypercli.errors import TrainingError
 
 Result = TypeVar("Result")
-PARTS = ("steps", "growth", "commands", "precision", "h100", "libraries")
+PARTS = ("steps", "growth", "commands", "precision", "libraries")
 LARGE_PARTS = ("large", "sampling", "loaders", "ranks")
+# Forking from a server spares each case the import of torch, but would distort a CPU's peak memory.
+START_METHOD = "forkserver" if torch.cuda.is_available() else "spawn"
+multiprocessing.set_forkserver_preload(["benchmarks.step"])
 
 
 def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context(START_METHOD)) as pool:
         return pool.submit(function, *arguments).result()
 
 
@@ -49,6 +49,10 @@ def compare(model: str, name: str, device: str, seconds: float, precision: str) 
         width = f"{wanted >> halvings} of {wanted}" if halvings else str(wanted)
         return plain, isolated(measure, arguments, False, seconds), width
     raise TrainingError(f"The reference for {model} fits on {name} at no width.")
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:,.{2 if seconds < 0.01 else 1}f}"
 
 
 def print_row(cells: Iterable[str]) -> None:
@@ -74,7 +78,7 @@ def steps(models: list[str], datasets: list[str], device: str, seconds: float, p
             floors = ours.operations / rate, ours.traffic / speed
             gains.append(plain.seconds / ours.seconds)
             bounds.append(plain.seconds / max(floors))
-            times = [f"{1000 * value:,.1f}" for value in (plain.seconds, ours.seconds, *floors)]
+            times = [milliseconds(value) for value in (plain.seconds, ours.seconds, *floors)]
             sizes = [
                 f"{value / 1e9:.2f}" for value in (plain.peak_bytes, ours.peak_bytes, ours.estimated_bytes)
             ]
@@ -101,7 +105,7 @@ def growth(models: list[str], device: str, seconds: float) -> None:
             isolated(measure, (model, f"walmart-x{n}", "default", {}, device), False, seconds)
             for n in (1, 10)
         )
-        times = f"{1000 * one.seconds:,.0f}", f"{1000 * ten.seconds:,.0f}", f"{ten.seconds / one.seconds:.1f}"
+        times = milliseconds(one.seconds), milliseconds(ten.seconds), f"{ten.seconds / one.seconds:.1f}"
         sizes = (
             one.peak_bytes / 1e9,
             ten.peak_bytes / 1e9,
@@ -138,19 +142,6 @@ def precisions(device: str) -> None:
         )
 
 
-def h100(models: list[str], datasets: list[str]) -> None:
-    print_header(
-        "`paper` preset", "Kernels", "Seconds to build", "GB", "Recomputing activations", "Recomputing layers"
-    )
-    for model in models:
-        for name in datasets:
-            found = json.loads(
-                subprocess.check_output([sys.executable, "-m", "benchmarks.h100", model, name])
-            )
-            sizes = (f"{size / 1e9:.1f}" for size in found["bytes"])
-            print_row([f"{model} {name}", str(len(found["kernels"])), f"{found['seconds']:.1f}", *sizes])
-
-
 def beside_libraries(datasets: list[str], device: str, seconds: float) -> None:
     print_header(
         "Case", *(f"{name} ms" for name in libraries.LIBRARIES), "Ours ms", "Speed-up over the faster"
@@ -162,9 +153,7 @@ def beside_libraries(datasets: list[str], device: str, seconds: float) -> None:
                 for library in (*libraries.LIBRARIES.values(), None)
             ]
             fastest = min((value for value in others if not math.isnan(value)), default=math.nan)
-            print_row(
-                [f"{model} {name}", *(f"{1000 * value:,.1f}" for value in times), f"{fastest / ours:.1f}×"]
-            )
+            print_row([f"{model} {name}", *map(milliseconds, times), f"{fastest / ours:.1f}×"])
 
 
 def beside_rivals(tasks: list[Path], models: list[str], options: list[str]) -> None:
@@ -256,8 +245,6 @@ def main() -> None:
         precisions(options.device)
     if "libraries" in options.parts:
         beside_libraries(options.datasets, options.device, options.seconds)
-    if "h100" in options.parts:
-        h100(options.models, options.datasets)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,18 +19,16 @@ FUSED = {
     ("model", "settings"), [("bhygnn", "hidden=24 heads=3"), ("healhgnn", "hidden=16 layers=2")]
 )
 @pytest.mark.slow
-def test_the_kernels_of_a_step_compile_for_sm90_without_atomics(model, settings):
-    out, err = python(
-        "-m", "benchmarks.h100", model, "skewed", *settings.split(), env={"TRITON_INTERPRET": "0"}
-    ).communicate()
+def test_the_kernels_of_a_step_compile_for_sm90_without_atomics(model, settings, tmp_path):
+    script, variables = Path(__file__).with_name("sm90_script.py"), {"TRITON_CACHE_DIR": str(tmp_path)}
+    arguments = script, model, "precision=bfloat16", *settings.split()
+    out, err = python(*arguments, env=variables | {"TRITON_INTERPRET": "0"}).communicate()
     assert out, err
     built = json.loads(out)
-    assert set(built["kernels"]) >= {
-        "reduce_kernel",
-        *FUSED[model],
-        *(f"{name}_backward" for name in FUSED[model]),
-    }
-    assert (built["for_sm_90"], built["atomics"]) == (True, False)
+    backward = [f"{name}_backward" for name in FUSED[model]]
+    assert {kernel["name"] for kernel in built} >= {"reduce_kernel", *FUSED[model], *backward}
+    for ptx in (kernel["ptx"] for kernel in built):
+        assert [word in ptx for word in ("sm_90", "st.global", "atom.", "red.global")] == [1, 1, 0, 0]
 
 
 def test_a_long_row_is_cut_into_bounded_pieces():

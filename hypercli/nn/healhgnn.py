@@ -116,10 +116,8 @@ class Exchanger(nn.Module):
     def indicator(self, z0: Tensor, P: Incidence) -> Tensor:
         """b = sigmoid(FFN(u / std(u)) / τ) with u = A z0: [rows, hidden] → [rows, 1]."""
         u = propagate(P, propagate(P.T, z0))
-        _, deviation = self.statistics(u)
-        return (
-            self.boundary(u * deviation.reciprocal().to(u.dtype)).to(deviation.dtype) / self.tau
-        ).sigmoid()
+        logit = self.boundary(self.statistics.standardise(u, centre=False))
+        return (logit.to(self.statistics.mean.dtype) / self.tau).sigmoid()
 
     def forward(self, z: Tensor, b: Tensor, Az: Tensor, q: Tensor, c: Tensor) -> Tensor:
         """i·(A z + q + c) + b·(Coef_rate(z)·q + Coef_exchange(z)·c)"""

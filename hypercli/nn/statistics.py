@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from hypercli.ops import column_moments, rescaled
+
 
 class ColumnStatistics(nn.Module):
     """The mean and unbiased deviation of each column of [rows, width].
@@ -21,22 +23,20 @@ class ColumnStatistics(nn.Module):
         self.frozen = False
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """x less its mean, and its deviation."""
+        """The mean and the deviation."""
         if self.frozen:
-            return x - self.mean, self.deviation
-        mean = x.sum(0, dtype=self.mean.dtype) / max(len(x), 1)
-        centred = x + -mean  # unlike a difference, a sum has no pass over x in its gradient
-        variance = (centred * centred).sum(0) / max(len(x) - 1, 1)
+            return self.mean, self.deviation
+        mean, variance = column_moments(x)
         # Rounding leaves a constant column a variance of about (1e-7 · mean)².
         deviation = torch.where(variance > 1e-10 * mean.square() + 1e-20, variance, 1.0).sqrt()
         if not self.training:
             self.mean.copy_(mean.detach())
             self.deviation.copy_(deviation.detach())
-        return centred, deviation
+        return mean, deviation
 
-    def standardise(self, x: Tensor) -> Tensor:
-        centred, deviation = self(x)
-        return (centred * deviation.reciprocal()).to(x.dtype)
+    def standardise(self, x: Tensor, centre: bool = True) -> Tensor:
+        mean, deviation = self(x)
+        return rescaled(x, mean if centre else torch.zeros_like(mean), deviation.reciprocal())
 
 
 def freeze(model: nn.Module, frozen: bool = True) -> None:

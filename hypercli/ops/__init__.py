@@ -2,6 +2,7 @@
 
 from hypercli.ops.attention import gated_softmax, sample_gates
 from hypercli.ops.backend import BACKENDS, chosen_backend, default_backend, using
+from hypercli.ops.columns import column_moments, rescaled
 from hypercli.ops.dense import Affine, affine, gelu, layer_norm, relu, robin_mix, sample_gaussian
 from hypercli.ops.incidence import Incidence
 from hypercli.ops.noise import Dropout, Noise, next_key, seeded_torch, shuffled_rows, uniform
@@ -36,6 +37,7 @@ __all__ = [
     "at_cols",
     "at_rows",
     "chosen_backend",
+    "column_moments",
     "default_backend",
     "gated_softmax",
     "gelu",
@@ -46,6 +48,7 @@ __all__ = [
     "recomputable",
     "recomputing",
     "relu",
+    "rescaled",
     "robin_mix",
     "row_mean",
     "sample_gates",

@@ -43,7 +43,7 @@ class Backend(Protocol):
 
 
 class Kernels(Backend, Protocol):
-    """A back end that also has the fused kernels of `dense`, `attention` and `noise`, by their names."""
+    """A back end that also has the fused kernels, each under the name that its operator launches."""
 
     def by_rows(self, kernel: str, out: Tensor, *arguments: object, sums: int = 0) -> Tensor:
         """Run over the rows of out: [rows, width]. Returns what the kernel sums over them: [sums, width]."""

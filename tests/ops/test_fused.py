@@ -55,6 +55,14 @@ def test_dropout(agree, dtype):
         agree("Dropout", ops.Dropout(0.3), lambda x: x * kept(x.shape, 0.3), [torch.randn(shape)], dtype)
 
 
+@pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
+def test_column_moments_and_rescaling(agree, dtype):
+    for shape in SHAPES[1:]:
+        x, mean, scale = 3 + torch.randn(shape), *torch.randn(2, shape[1])
+        agree("Moments", ops.column_moments, lambda x: (x.mean(0), x.var(0)), [x], dtype)
+        agree("Rescale", ops.rescaled, lambda x, mean, scale: (x - mean) * scale, [x, mean, scale], dtype)
+
+
 @pytest.mark.parametrize("count", [1, 37, 300])
 def test_shuffling(agree, device, count):
     rows = Incidence(*torch.zeros(2, 1, dtype=torch.long, device=device), (count, 1))

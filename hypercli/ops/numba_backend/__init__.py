@@ -7,14 +7,14 @@ from torch import Tensor
 
 from hypercli.ops import torch_backend
 from hypercli.ops.incidence import Incidence
-from hypercli.ops.numba_backend import attention, dense, noise, sparse
+from hypercli.ops.numba_backend import attention, columns, dense, noise, sparse
 from hypercli.ops.numba_backend.launch import MAX_BLOCKS, block_count, run_blocks
 from hypercli.ops.torch_backend import segment_reduce as segment_reduce
 
 MAX_DEPTH = 1024  # a head is one unrolled vector
 DENSE_SPAN, SPARSE_SPAN = 64, 256  # the most columns in a vector, so that a kernel's stay in registers
 _NO_SUMS = torch.zeros(MAX_BLOCKS, 0, 0)
-_KERNELS = vars(dense) | vars(attention) | vars(noise)
+_KERNELS = vars(dense) | vars(attention) | vars(noise) | vars(columns)
 
 
 def by_rows(kernel: str, out: Tensor, *arguments: object, sums: int = 0) -> Tensor:

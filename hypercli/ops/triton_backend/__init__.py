@@ -5,7 +5,7 @@ import triton
 from torch import Tensor
 
 from hypercli.ops.incidence import Incidence, upload
-from hypercli.ops.triton_backend import attention, dense, noise
+from hypercli.ops.triton_backend import attention, columns, dense, noise
 from hypercli.ops.triton_backend.sparse import sddmm as sddmm
 from hypercli.ops.triton_backend.sparse import segment_reduce as segment_reduce
 from hypercli.ops.triton_backend.sparse import spmm as spmm
@@ -16,18 +16,18 @@ ROW_WARPS = 4
 SEGMENT_TILE = 512
 SHORT_ROW = 32
 
-_KERNELS = vars(dense) | vars(attention) | vars(noise)
+_KERNELS = vars(dense) | vars(attention) | vars(noise) | vars(columns)
 
 
 def by_rows(kernel: str, out: Tensor, *arguments: object, sums: int = 0) -> Tensor:
     rows, width = out.shape
-    columns = triton.next_power_of_2(width)
-    per_tile = max(ROW_TILE // columns, 1)
+    padded = triton.next_power_of_2(width)
+    per_tile = max(ROW_TILE // padded, 1)
     programs = min(triton.cdiv(rows, per_tile), MAX_PROGRAMS if sums else 2**20)
     partial_sums = out.new_empty(programs, sums, width, dtype=torch.float32)
     _KERNELS[kernel][(programs,)](
         rows, partial_sums, out, *arguments,
-        WIDTH=width, ROWS=per_tile, COLUMNS=columns, num_warps=max(columns // 512, ROW_WARPS),
+        WIDTH=width, ROWS=per_tile, COLUMNS=padded, num_warps=max(padded // 512, ROW_WARPS),
     )  # fmt: skip
     return partial_sums.sum(0) if sums else partial_sums
 

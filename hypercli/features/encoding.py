@@ -37,15 +37,12 @@ class Encoding(BaseModel):
     matrix_range: Range | None = None  # of its entries other than 0
     missing: tuple[str, ...] = FIRST_MISSING  # the words for a missing value
 
-    def encode(self, dataset: Dataset, is_new: Mask | None = None) -> FeatureMatrix:
-        """What the nodes say of themselves. Columns are matched by name.
+    def encode(self, dataset: Dataset, is_new: Mask | None = None) -> tuple[FeatureMatrix, list[str]]:
+        """What the nodes say of themselves, and the name of the user's column behind each column of that.
 
-        Data other than that of training comes with `is_new`, and is refused where a column has changed.
+        Columns are matched by name. Data other than that of training comes with `is_new`, and is refused
+        where a column has changed.
         """
-        return self.encode_with_owners(dataset, is_new)[0]
-
-    def encode_with_owners(self, dataset: Dataset, is_new: Mask | None) -> tuple[FeatureMatrix, list[str]]:
-        """Also, for each column of the matrix, the name of the user's column that it comes from."""
         width = 0 if dataset.features is None else dataset.features.shape[1]
         if self.matrix_width and width != self.matrix_width:
             raise InputError(

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -66,6 +66,14 @@ class Schema(BaseModel):
         )
 
 
+class AsPredicted(NamedTuple):
+    """What a report needs of the estimates that `predict` would give."""
+
+    nodes: Mask  # on which the predictor is scored
+    estimates: np.ndarray  # of those, with their labels hidden
+    unlabelled: np.ndarray  # the estimates of `unlabelled_sample`
+
+
 @dataclass(eq=False)
 class Fitted:
     """One seed's predictor, with what the task has fitted and measured around it."""
@@ -77,7 +85,7 @@ class Fitted:
     calibration: Arrays = field(default_factory=dict)
     heuristics: dict[str, float | None] = field(default_factory=dict)
     wanted: Mask | None = None  # the nodes whose outputs will be read; None is all
-    as_predicted: Any = field(default=None, init=False)  # what the task keeps of its passes
+    as_predicted: AsPredicted | None = field(default=None, init=False)  # once a task on nodes has found it
 
     @cached_property
     def split(self) -> Integers:
@@ -151,9 +159,23 @@ class Task(ABC):
         """A saved split, for this dataset. Refuses one that lacks what the predictor relies on."""
         return split
 
+    @property
+    def is_new(self) -> Mask | None:
+        """On other data, the nodes that the run's own did not have."""
+        return None
+
     @cached_property
+    def _encoded(self) -> tuple[FeatureMatrix, list[str]]:
+        return self.schema.encoding.encode(self.dataset, self.is_new)
+
+    @property
     def columns(self) -> FeatureMatrix:
-        return self.schema.encoding.encode(self.dataset)
+        return self._encoded[0]
+
+    @property
+    def column_owners(self) -> list[str]:
+        """For each column of `columns`, the name of the user's column."""
+        return self._encoded[1]
 
     def features(self, seed: int) -> FeatureMatrix:
         return self.columns

@@ -17,7 +17,6 @@ from hypercli.data.targets import NodeTargets
 from hypercli.errors import InputError
 from hypercli.features.disguise import Disguise, Disguised
 from hypercli.features.encoding import fit_encoding
-from hypercli.features.matrix import FeatureMatrix
 from hypercli.features.selection import Selection
 from hypercli.features.twins import find_twins
 from hypercli.features.view import View
@@ -106,20 +105,9 @@ class NodeInputs(Task):
             require_old_rows(self.dataset, split == Part.TRAIN)
         return split
 
-    @cached_property
-    def _encoded(self) -> tuple[FeatureMatrix, list[str]]:
-        return self.schema.encoding.encode_with_owners(
-            self.dataset, self.position < 0 if self.is_other else None
-        )
-
-    @cached_property
-    def columns(self) -> FeatureMatrix:
-        return self._encoded[0]
-
     @property
-    def column_owners(self) -> list[str]:
-        """For each column of `columns`, the name of the user's column."""
-        return self._encoded[1]
+    def is_new(self) -> Mask | None:
+        return self.position < 0 if self.is_other else None
 
     @cached_property
     def _sources(self) -> Integers | None:

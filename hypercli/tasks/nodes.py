@@ -25,7 +25,7 @@ from hypercli.errors import InputError
 from hypercli.features.view import View
 from hypercli.predictors.node_objective import NodeObjective
 from hypercli.predictors.transforming import prefixed, unprefixed
-from hypercli.tasks.base import Assessment, Fitted
+from hypercli.tasks.base import AsPredicted, Assessment, Fitted
 from hypercli.tasks.continuity import (
     require_same_spelling,
 )
@@ -182,18 +182,18 @@ class NodeTask(NodeInputs):
             )
         return scored
 
-    def _as_predicted(self, fitted: Fitted) -> tuple[Mask, np.ndarray, np.ndarray]:
-        """The nodes on which the predictor is scored, their estimates, and those of `unlabelled_sample`."""
+    def _as_predicted(self, fitted: Fitted) -> AsPredicted:
         if fitted.as_predicted is None:
             scored, sampled = self._scored(fitted), self.unlabelled_sample
             nodes = marked if (marked := scored & ~self.is_given).any() else scored
             estimates = self.estimates(fitted, self.is_given & ~nodes)
             of_scored = estimates[nodes].astype(float)
-            # On large data, showing the test labels too is not worth another pass.
+            # `predict` shows the test labels too, and must expect the same score. On large data the
+            # difference is not worth another pass.
             if len(sampled) and not marked.any() and fitted.predictor.reads_labels and fitted.wanted is None:
                 del estimates
                 estimates = self.estimates(fitted, self.is_given)
-            fitted.as_predicted = nodes, of_scored, estimates[sampled].astype(float)
+            fitted.as_predicted = AsPredicted(nodes, of_scored, estimates[sampled].astype(float))
         return fitted.as_predicted
 
     # What to expect on the unlabelled nodes.

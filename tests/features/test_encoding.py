@@ -27,7 +27,7 @@ def test_each_kind_of_column():
         n=["1", "n/a", "5", "3"], f=["0", "TRUE", "", "1"], c=["Red", "red ", "blue", "BLUE"], k=["a"] * 4
     )
     encoding = fit(graph)
-    blocks = encoding.encode(graph)
+    blocks = encoding.encode(graph)[0]
     np.testing.assert_allclose(blocks.dense[:, 0], np.array([-2, 0, 2, 0]) / np.std([1, 5, 3]), rtol=1e-6)
     assert blocks.sparse.toarray().tolist() == [[0, 0, 0, 1], [1, 1, 0, 1], [0, 0, 1, 0], [0, 1, 1, 0]]
     assert encoding.describe() == ["numbers 'n'", "0/1 'f'", "categories 'c'", "left out (constant) 'k'"]
@@ -36,7 +36,7 @@ def test_each_kind_of_column():
 def test_new_data_is_matched_by_name_and_keeps_the_fitted_scale():
     saved = fit(with_table(n=["1", "3"] * 2, c=["8", "XL"] * 2)).model_dump_json()
     encoding = Encoding.model_validate_json(saved)
-    blocks = encoding.encode(with_table(other=["?", "?"], C=["10", "8"], n=["4.5", ""]))
+    blocks = encoding.encode(with_table(other=["?", "?"], C=["10", "8"], n=["4.5", ""]))[0]
     assert (blocks.dense.tolist(), blocks.sparse.toarray().tolist()) == ([[2.5], [0]], [[0, 0], [1, 0]])
     with pytest.raises(InputError, match="lacks the feature columns 'c'"):
         encoding.encode(with_table(n=["1", "2"]))
@@ -94,7 +94,7 @@ def test_ids_and_free_text_stay_narrow():
         "row": "a running number",
         "shop_id": "id-like",
     }
-    assert encoding.encode(graph).sparse.toarray().tolist() == [[0, 1], [1, 0]] * 100
+    assert encoding.encode(graph)[0].sparse.toarray().tolist() == [[0, 1], [1, 0]] * 100
 
 
 def test_a_column_filled_with_the_label_is_left_out():
@@ -129,7 +129,7 @@ def test_a_column_that_marks_an_oversampled_class_is_kept():
 def test_one_stray_cell_in_training_does_not_flatten_its_column(stray, zeros):
     values = np.r_[np.zeros(zeros), np.random.default_rng(0).uniform(1, 2, 20).round(2)]
     graph = with_table(n=[*map(str, values), stray])
-    z = fit(graph).encode(graph).dense[:, 0]
+    z = fit(graph).encode(graph)[0].dense[:, 0]
     assert np.corrcoef(z[:-1], values)[0, 1] == pytest.approx(1)
     assert z[:-1].std() > 0.5
 
@@ -139,7 +139,7 @@ def test_a_feature_matrix_is_bounded_and_must_keep_its_scale():
     encoding, is_new = fit(dataset([], [0, 1] * 25, features=x)), np.zeros(50, bool)
     stray = x.copy()
     stray[0, 0] = 1e29
-    bounded = encoding.encode(dataset([], [0, 1] * 25, features=stray), is_new).dense
+    bounded = encoding.encode(dataset([], [0, 1] * 25, features=stray), is_new)[0].dense
     assert (bounded[0, 0], bounded[1:].tolist()) == (2 * np.abs(x).max(), x[1:].tolist())
     with pytest.raises(InputError, match="not on the scale"):
         encoding.encode(dataset([], [0, 1] * 25, features=1000 * x), is_new)
@@ -163,9 +163,9 @@ def test_words_and_fine_categories_that_determine_the_label_are_named(caplog):
 
 def test_the_decimal_mark_is_part_of_the_transform():
     encoding = fit(with_table(n=["1.000", "2.999,5", "2.000,5"]))
-    assert encoding.encode(with_table(n=["2.000"])).dense[0, 0] == 0
+    assert encoding.encode(with_table(n=["2.000"]))[0].dense[0, 0] == 0
     encoding = fit(with_table(n=["0.5", "1.75"]))
-    assert encoding.encode(with_table(n=["1.125", "100"])).dense[0, 0] == 0
+    assert encoding.encode(with_table(n=["1.125", "100"]))[0].dense[0, 0] == 0
 
 
 def test_a_few_nodes_without_a_row_cost_no_column():

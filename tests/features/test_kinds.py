@@ -25,12 +25,12 @@ def declared(kind, cells):
 
 
 def encoded(graph):
-    return fit(graph).encode(graph)
+    return fit(graph).encode(graph)[0]
 
 
 def encoded_anew(trained, cells):
     saved = Encoding.model_validate_json(fit(trained).model_dump_json())
-    return saved.encode(with_table(c=cells), np.ones(len(cells), bool))
+    return saved.encode(with_table(c=cells), np.ones(len(cells), bool))[0]
 
 
 def standardised(values):
@@ -207,7 +207,7 @@ def test_a_run_keeps_the_words_for_a_missing_value_that_it_was_trained_with():
     graph = with_table(c=["\\N", "red", "<NA>"] * 2)
     assert fit(graph).columns["c"].values == ["red"]
     stored = Encoding.model_validate({"columns": {"c": {"kind": "category", "values": ["\\n", "red"]}}})
-    assert stored.encode(graph).sparse.toarray().tolist() == [[1, 0], [0, 1], [0, 0]] * 2
+    assert stored.encode(graph)[0].sparse.toarray().tolist() == [[1, 0], [0, 1], [0, 0]] * 2
 
 
 def test_real_lists_of_one_length_are_no_vector_if_declared_lists():

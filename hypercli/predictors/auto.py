@@ -40,6 +40,7 @@ from hypercli.predictors.trees import Trees
 from hypercli.settings import RunSettings, validated
 
 DEFAULT_SECONDS = 48  # of estimated fits; the shared inputs and the predictions come on top
+BUDGET_GROWTH = 0.75  # on large data; below 1, since further folds gain less the more labels there are
 SHARE_OF_BUDGET = 0.6  # for the fits; the rest is for predicting and scoring
 NETWORK = {
     "layers": 1, "hidden": 64, "dropout": 0.4, "feature_dropout": 0.3, "lr": 0.01, "weight_decay": 0.0005,
@@ -125,7 +126,7 @@ class Auto(TransformingPredictor):
             {name: MEMBERS[name].kind.seconds(size) for name in names},
             self._deadline(monitor),
         )
-        usual = DEFAULT_SECONDS * max(size.many_nodes / LARGE_NODES, 1)
+        usual = DEFAULT_SECONDS * max(size.many_nodes / LARGE_NODES, 1) ** BUDGET_GROWTH
         budget = usual if deadline is None else deadline - time.monotonic()
         results, plan = FoldResults(monitor, self.seed), planned(seconds, folds, budget, NETWORKS)
         self.arrays |= results.arrays

@@ -1,61 +1,97 @@
-"""LightGBM's trees on many rows. Its own loop follows one row at a time and mispredicts most branches; here a
-block of rows goes down each tree together, without any."""
+"""LightGBM's trees on many rows. Its own loop follows one row at a time and mispredicts most branches.
+
+Here every split is tested on a block of rows at once, as in QuickScorer (Lucchese et al., 2015). A row has a
+bit for each leaf, from left to right. A split that sends it right clears the bits of the leaves on the left,
+and the first bit that stays is its leaf.
+"""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Self
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hypercli.cpu import compiled
 from hypercli.data.arrays import Integers
 
-BLOCK = 128  # rows
+BLOCK = 256  # rows
+MOST_LEAVES = 32
+ALL_LEAVES = np.uint32(2**MOST_LEAVES - 1)
 
 
-def raw_scores(model: str, x: np.ndarray, outputs: int, threads: int) -> np.ndarray:
-    """As `Booster.predict` with `raw_score`, for a model in text that splits on numbers, none of them NaN."""
-    columns, thresholds, children, values, roots = [], [], [], [], [0]
-    for tree in model.partition("end of trees")[0].split("\nTree=")[1:]:
-        fields = {key: np.array(text.split(), float) for key, text in re.findall(r"^(\w+)=(.*)$", tree, re.M)}
-        leaves, splits = fields["leaf_value"], len(fields["threshold"])
-        below = np.column_stack([fields["left_child"], fields["right_child"]]).astype(int)
-        own = splits + np.arange(len(leaves))  # a leaf leads to itself
-        children.append(roots[-1] + np.vstack([np.where(below < 0, splits + ~below, below), np.c_[own, own]]))
-        columns.append(np.pad(fields["split_feature"], (0, len(leaves))))
-        thresholds.append(np.pad(fields["threshold"], (0, len(leaves))))
-        values.append(np.pad(leaves, (splits, 0)))
-        roots.append(roots[-1] + splits + len(leaves))
-    nodes = [np.concatenate(each).astype(np.uint32).ravel() for each in (columns, children)]
-    forest = np.array(roots[:-1], np.uint32), *nodes, np.concatenate(thresholds), np.concatenate(values)
-    with ThreadPoolExecutor(threads) as pool:
-        parts = np.array_split(np.ascontiguousarray(x), threads)
-        return np.vstack(list(pool.map(lambda rows: _summed(rows, outputs, *forest), parts)))
+class Forest(NamedTuple):
+    offsets: Integers  # where each tree's splits start
+    columns: Integers
+    thresholds: np.ndarray
+    on_the_right: Integers  # the bits that stay where a split sends a row right
+    values: np.ndarray  # [trees, MOST_LEAVES]
+
+    @classmethod
+    def of(cls, model: str) -> Self:
+        """From the text of a model that splits on numbers, none of them NaN."""
+        trees = [
+            {key: np.array(text.split(), float) for key, text in re.findall(r"^(\w+)=(.*)$", tree, re.M)}
+            for tree in model.partition("end of trees")[0].split("\nTree=")[1:]
+        ]
+        columns, exact = (
+            np.concatenate([tree[key] for tree in trees]) for key in ("split_feature", "threshold")
+        )
+        # Rounded down, a threshold parts the float32 numbers as it did before.
+        thresholds = exact.astype(np.float32)
+        thresholds = np.where(thresholds > exact, np.nextafter(thresholds, -np.inf), thresholds)
+        bits, values = zip(*map(_from_left_to_right, trees), strict=True)
+        offsets = np.cumsum([0, *map(len, bits)])
+        return cls(offsets, columns.astype(np.uint32), thresholds, np.concatenate(bits), np.array(values))
+
+    def raw_scores(self, x: np.ndarray, outputs: int, threads: int) -> np.ndarray:
+        """As `Booster.predict` with `raw_score`, for float32 rows."""
+        with ThreadPoolExecutor(threads) as pool:
+            parts = np.array_split(np.ascontiguousarray(x), threads)
+            return np.vstack(list(pool.map(lambda rows: _summed(rows, outputs, *self), parts)))
+
+
+def _from_left_to_right(tree: dict[str, np.ndarray]) -> tuple[Integers, np.ndarray]:
+    """`on_the_right` and `values` of one tree. LightGBM writes the leaf n as the child ~n."""
+    left, right = (tree[side].astype(int).tolist() for side in ("left_child", "right_child"))
+    bits, leaves = np.empty(len(left), np.uint32), list[int]()
+
+    def visit(node: int) -> None:
+        if node < 0:
+            leaves.append(~node)
+            return
+        first = len(leaves)
+        visit(left[node])
+        bits[node] = int(ALL_LEAVES) ^ (2 ** len(leaves) - 2**first)
+        visit(right[node])
+
+    visit(0 if left else ~0)
+    return bits, np.resize(tree["leaf_value"][leaves], MOST_LEAVES)
 
 
 @compiled
 def _summed(
-    x: np.ndarray, outputs: int, roots: Integers, columns: Integers, children: Integers,
-    thresholds: np.ndarray, values: np.ndarray,
+    x: np.ndarray, outputs: int, offsets: Integers, columns: Integers, thresholds: np.ndarray,
+    on_the_right: Integers, values: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    scores, places = np.zeros((len(x), outputs)), np.empty(BLOCK, np.uint32)
-    walking = np.empty(BLOCK, np.uint32)
+    scores, sums = np.empty((len(x), outputs)), np.empty((outputs, BLOCK))
+    block, leaves = np.zeros((x.shape[1], BLOCK), np.float32), np.empty(BLOCK, np.uint32)
     for start in range(0, len(x), BLOCK):
-        block = x[start : start + BLOCK]
-        for tree, root in enumerate(roots):
-            count = np.uint64(len(block))
-            for row in range(count):
-                places[row], walking[row] = root, row
-            while count:
-                left = np.uint64(0)
-                for index in range(count):
-                    row = walking[index]
-                    node = places[row]
-                    goes_right = block[row, columns[node]] > thresholds[node]
-                    places[row] = child = children[np.uint32(2 * node + goes_right)]
-                    walking[left] = row
-                    left += np.uint64(child != node)
-                count = left
-            output = tree % outputs
-            for index in range(len(block)):
-                scores[start + index, output] += values[places[index]]
+        count = min(BLOCK, len(x) - start)
+        for row in range(count):
+            for column in range(x.shape[1]):
+                block[column, row] = x[start + row, column]
+        sums.fill(0)
+        for tree in range(len(values)):
+            leaves.fill(ALL_LEAVES)
+            for split in range(offsets[tree], offsets[tree + 1]):
+                column, threshold, kept = columns[split], thresholds[split], on_the_right[split]
+                for row in range(BLOCK):
+                    leaves[row] &= kept if block[column, row] > threshold else ALL_LEAVES
+            output = np.uint32(tree % outputs)
+            for row in range(BLOCK):
+                sums[output, row] += values[tree, trailing_zeros(leaves[row])]
+        for row in range(count):
+            for index in range(outputs):
+                scores[start + row, index] = sums[index, row]
     return scores

@@ -1,5 +1,6 @@
 """Gradient-boosted trees, by LightGBM."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -110,29 +111,27 @@ class Trees(TransformingPredictor):
     def predict(self, view: View) -> np.ndarray:
         import lightgbm
 
-        booster, width = (
-            lightgbm.Booster(model_str=(text := self.arrays["text"].tobytes().decode())),
-            self.objective.num_outputs,
-        )
+        booster = lightgbm.Booster(model_str=(text := self.arrays["text"].tobytes().decode()))
+        width, threads = self.objective.num_outputs, torch.get_num_threads()
+        scores: Any = partial(booster.predict, raw_score=True, num_threads=threads)
+        count = view.hypergraph.num_nodes if view.wanted is None else view.wanted.sum()
+        if count * booster.num_trees() > MANY_WALKS:
+            from hypercli.predictors.forest import MOST_LEAVES, Forest
+
+            if self.config.leaves <= MOST_LEAVES:
+                scores = partial(Forest.of(text).raw_scores, outputs=width, threads=threads)
 
         def outputs(rows: View) -> np.ndarray:
-            x, threads = self._dense(rows.features), torch.get_num_threads()
-            if len(x) * booster.num_trees() > MANY_WALKS:
-                from hypercli.predictors.forest import raw_scores
-
-                found = raw_scores(text, x, width, threads)
-            else:
-                found = booster.predict(x, raw_score=True, num_threads=threads)
-            return np.reshape(found, (-1, width)) + self.arrays.get("start", 0)
+            return np.reshape(scores(self._dense(rows.features)), (-1, width)) + self.arrays.get("start", 0)
 
         return self.by_rows(view, outputs)
 
     def _dense(self, x: FeatureMatrix) -> np.ndarray:
-        return np.hstack([x.dense, x.sparse[:, self.arrays["columns"]].toarray()])
+        return np.hstack([x.dense, x.sparse[:, self.arrays["columns"]].toarray()], dtype=np.float32)
 
     @staticmethod
     def seconds(size: Size) -> float:
-        return 0.05 + size.classes * (0.01 + 2e-5 * size.rows + 8e-7 * size.many_nodes)
+        return 0.05 + size.classes * (0.01 + 2e-5 * size.rows + 1.5e-7 * size.many_nodes)
 
 
 def _telling_columns(x: sparse.csr_array, targets: sparse.csr_array) -> Integers:

@@ -18,7 +18,7 @@ from hypercli.features import cells, view
 from hypercli.features.context import PARTS, Exposure, label_context, near_context
 from hypercli.features.view import View
 from hypercli.ops.host import summed
-from hypercli.predictors.forest import raw_scores
+from hypercli.predictors.forest import MOST_LEAVES, Forest
 
 
 @pytest.mark.parametrize("kind", ["plain", "weighted", "muted"])
@@ -50,8 +50,30 @@ def test_the_compiled_forest_gives_lightgbms_scores(objective, outputs):
     booster = lightgbm.train(
         {"objective": objective, "num_class": outputs, "verbose": -1}, lightgbm.Dataset(x, y), 8
     )
-    found = raw_scores(booster.model_to_string(), x, outputs, threads=2)
+    found = Forest.of(booster.model_to_string()).raw_scores(x, outputs, threads=2)
     np.testing.assert_allclose(found, booster.predict(x, raw_score=True).reshape(found.shape), atol=1e-12)
+
+
+def test_the_compiled_forest_tells_neighbouring_numbers_apart_in_its_largest_trees():
+    steps = np.arange(640) % 64
+    x = (1 + steps * np.finfo(np.float32).eps).astype(np.float32)[:, None]
+    settings = {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 1, "verbose": -1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(x, np.sin(steps)), 3)
+    assert booster.dump_model()["tree_info"][0]["num_leaves"] == MOST_LEAVES
+    found = Forest.of(booster.model_to_string()).raw_scores(x, 1, threads=1)
+    np.testing.assert_allclose(found[:, 0], booster.predict(x, raw_score=True), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["few leaves", "many leaves"])
+def test_trees_give_the_same_outputs_on_many_rows(kind, monkeypatch):
+    write_orders(Path("orders"), 20_000)
+    leaves, built, build = MOST_LEAVES + (kind == "many leaves"), [], Forest.of
+    hypercli.train("trees", "orders", settings={"rounds": 3, "leaves": leaves}, out="run")
+    wanted = hypercli.predict("run").labels
+    monkeypatch.setattr("hypercli.predictors.trees.MANY_WALKS", 0)
+    monkeypatch.setattr(Forest, "of", lambda text: built.append(text) or build(text))
+    pd.testing.assert_frame_equal(hypercli.predict("run").labels, wanted)
+    assert bool(built) == (kind == "few leaves")
 
 
 @pytest.mark.parametrize("dtype", [bool, np.float32])

@@ -128,7 +128,7 @@ def _print(summary: dict[str, Any]) -> None:
     target = {"class": "{classes:,} classes", "labels": "{classes:,} labels", "number": "a number each"}[kind]
     say(
         (
-            "{dataset}: {nodes:,} nodes, {hyperedges:,} hyperedges, {incidences:,} incidences, "
+            "{dataset}: {nodes:,} nodes, {hyperedges:,} hyperedges, {incidences:,} memberships, "
             + target
             + "; {nodes_without_neighbour:,} without a neighbour"
         ).format_map(summary)
@@ -142,7 +142,7 @@ def _print(summary: dict[str, Any]) -> None:
     )
     if summary["relations"]:
         print_table(
-            ["relation", "hyperedges", "incidences", "h(e)", "shuffled", "h(v)", "shuffled"],
+            ["relation", "hyperedges", "memberships", "h(e)", "shuffled", "h(v)", "shuffled"],
             (
                 (
                     row["relation"],
@@ -175,7 +175,7 @@ def _print(summary: dict[str, Any]) -> None:
             )
             for row in summary["per_class"]
         ]
-        of_classes = ["class", "nodes", "h(v)", "shuffled", "hyperedges led", "their h(e)"]
+        of_classes = ["class", "nodes", "h(v)", "shuffled", "largest in hyperedges", "their h(e)"]
         print_table(
             of_classes if kind == "class" else ["label", "nodes", "neighbours with it", "shuffled"], rows
         )

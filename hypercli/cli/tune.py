@@ -1,6 +1,7 @@
 """hyper tune"""
 
 import logging
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -100,10 +101,12 @@ def command(
         print_json_once(search.model_dump(mode="json"))
         return
     states = [trial.state for trial in search.trials]
+    first, *others = search.seeds
+    seeds = f"the seeds {first} to {others[-1]}" if others else f"the seed {first}"
     say(
         f"{search.model} on {search.dataset}: "
         + ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
-        + f" trials, over the seeds {search.seeds[0]} to {search.seeds[-1]}"
+        + f" trials, with {seeds}"
     )
     complete = sorted(
         (trial for trial in search.trials if trial.state == "complete"),
@@ -119,9 +122,9 @@ def command(
     )
     say()
     say(search.held_out.text())
-    say(f"Wrote {out}. Use it with `hyper train --preset {out}`.")
+    say(f"Wrote {out}. Use it with `hyper train {model} --preset {shlex.quote(str(out))}` and the same data.")
     if not search.held_out.in_every_seed:
-        say("There, seed 0 tests on the kept nodes. Other seeds also test on nodes that the search used.")
+        say("In that training only seed 0 tests on the kept nodes. Others also test on nodes of the search.")
 
 
 def _short(value: object) -> str:

@@ -1,4 +1,4 @@
-"""A run on disk. docs/runs.md describes the files."""
+"""A run on disk. docs/training.md describes the files."""
 
 import json
 import platform

@@ -81,11 +81,13 @@ class Assembly(nn.Module):
             extras["hyperedge_type"] = batch.relations
         return batch._replace(H=H, extras={**batch.extras, **extras})
 
-    def forward(self, batch: Batch) -> Output:
-        """For a batch that has passed `inputs`. The logits are in float32."""
+    def forward(self, batch: Batch, output: Output | None = None) -> Output:
+        """For a batch that has passed `inputs`. The logits are in float32. `output` is the network's own,
+        where that is known."""
         batch = self.related(batch)
         on_all_nodes = any(hook.needs_all_nodes for hook in self.hooks)
-        output = self.network(batch.x, batch.H, None if on_all_nodes else batch.rows, **batch.extras)
+        if output is None:
+            output = self.network(batch.x, batch.H, None if on_all_nodes else batch.rows, **batch.extras)
         for hook in self.hooks:
             output = hook.outputs(output, batch)
         logits = only(batch.rows if on_all_nodes else None, output.logits)

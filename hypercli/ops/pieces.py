@@ -100,6 +100,11 @@ def whole(tensor: Any) -> Any:
     return out
 
 
+def on_disk(tensor: Tensor) -> Pieces:
+    """Computed now, so that it no longer needs what it was made from."""
+    return stored(piece(tensor, *span, {}) for span in _spans(len(tensor)))
+
+
 def stored(parts: Iterable[Tensor]) -> Pieces:
     """These pieces, at least one, in a temporary file that lasts as long as the result."""
     file, rows = tempfile.TemporaryFile(), 0  # noqa: SIM115
@@ -179,9 +184,7 @@ def _noted(function: Any, call: tuple[Any, Any], operands: list[Tensor]) -> Any:
             return found if isinstance(found, Tensor) else found[index]
 
         result = Pieces(rows, like, compute, depth)
-        if depth > MAX_DEPTH and not index:
-            return stored(piece(result, *span, {}) for span in _spans(rows))
-        return result
+        return on_disk(result) if depth > MAX_DEPTH and not index else result
 
     depth = 1 + max(getattr(operand, "depth", 0) for operand in operands)
     likes = apply(lambda operand: operand.like if isinstance(operand, Pieces) else operand[:1])

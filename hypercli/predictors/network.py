@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
+from operator import is_not
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from hypercli.additions import ADDITIONS
 from hypercli.additions.base import Transform
+from hypercli.additions.label_context import LabelContext
 from hypercli.cpu import keeping_freed_memory
 from hypercli.data.size import is_large
 from hypercli.engine.assembly import Assembly, Hook
@@ -29,9 +31,10 @@ from hypercli.engine.side_by_side import side_by_side
 from hypercli.engine.steps import Steps
 from hypercli.errors import InputError, OutOfMemory, quoted
 from hypercli.features.view import View
-from hypercli.nn.base import Model
+from hypercli.nn.base import Model, Output
 from hypercli.nn.statistics import freeze
 from hypercli.ops import default_backend, seeded_torch, using, whole
+from hypercli.ops.pieces import on_disk
 from hypercli.predictors.base import Explanation, Inspection, Size
 from hypercli.predictors.transforming import TransformingPredictor, require_inputs, settings_with_additions
 
@@ -59,6 +62,7 @@ class NetworkPredictor(TransformingPredictor):
         super().__init__(config, objective, runtime, seed)
         self.uses_hypergraph |= self.network.uses_hypergraph
         self.backend = runtime.single_pass_backend
+        self._kept_logits: tuple[tuple[object, ...], Tensor] | None = None  # after what they came from
 
     @classmethod
     def shared_settings(cls) -> set[str]:
@@ -217,8 +221,30 @@ class NetworkPredictor(TransformingPredictor):
         }
 
     def predict(self, view: View) -> np.ndarray:
-        with self.prepared(view) as predict:
-            return predict()
+        if not self._can_keep_logits(view):
+            with self.prepared(view) as predict:
+                return predict()
+        inputs = view.features, view.hypergraph, view.whole, view.muted
+        with self._restored(view) as (model, batches):
+            (batch,) = batches()
+            if not self._kept_logits or any(map(is_not, inputs, self._kept_logits[0])):
+                related = model.related(batch)
+                self._kept_logits = (
+                    inputs,
+                    on_disk(model.network(related.x, related.H, **related.extras).logits),
+                )
+            logits = self._kept_logits[1]
+            return _array(model(batch, Output(logits, logits)).logits)
+
+    def _can_keep_logits(self, view: View) -> bool:
+        """Scoring shows other labels in each pass. As context they reach only the head, so on large data
+        the network's own logits are worth keeping."""
+        readers = [kind for kind in self.additions.values() if kind.reads_labels]
+        return view.wanted is not None and readers == [LabelContext] and self._is_one_pass
+
+    @property
+    def _is_one_pass(self) -> bool:
+        return self.objective.has_static_batch and self.network.is_native
 
     @contextmanager
     def prepared(self, view: View) -> Iterator[Callable[[], np.ndarray]]:
@@ -268,8 +294,8 @@ class NetworkPredictor(TransformingPredictor):
                 "Restore the run folder, or the model's code, as it was; or train again."
             ) from error
         freeze(model.to(device).eval())
-        graph, is_one_pass = view.hypergraph, self.objective.has_static_batch and self.network.is_native
-        if is_one_pass and (is_large(graph) or not fits_one_pass(graph, self.config, device)):
+        graph = view.hypergraph
+        if self._is_one_pass and (is_large(graph) or not fits_one_pass(graph, self.config, device)):
             is_chosen = self.runtime.backend != "auto" or device.type != "cpu"
             with (
                 torch.no_grad(),

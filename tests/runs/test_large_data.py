@@ -14,11 +14,14 @@ from hypercli.data import size
 from hypercli.data.arrays import one_hot
 from hypercli.data.hypergraph import Hypergraph
 from hypercli.datasets import store
+from hypercli.engine.devices import choose_runtime
 from hypercli.features import cells, view
 from hypercli.features.context import PARTS, Exposure, label_context, near_context
 from hypercli.features.view import View
+from hypercli.nn.bhygnn import BHyGNN
 from hypercli.ops.host import summed
 from hypercli.predictors.forest import MOST_LEAVES, Forest
+from hypercli.runs.folder import open_run
 
 
 @pytest.mark.parametrize("kind", ["plain", "weighted", "muted"])
@@ -114,3 +117,25 @@ def test_large_data_from_parquet_to_predictions(model, settings, monkeypatch, ca
     pd.read_parquet("orders/nodes.parquet")[::-1].to_parquet("shuffled/nodes.parquet")
     pd.read_parquet("orders/hyperedges.parquet").to_parquet("shuffled/hyperedges.parquet")
     assert hypercli.evaluate("run", "shuffled", backend="torch").predictor == report.predictor
+
+
+@pytest.mark.parametrize(("settings", "passes"), [({}, 1), ({"label_input": 0.5}, 2)])
+def test_scoring_runs_the_network_again_only_if_the_labels_reach_it(settings, passes, monkeypatch):
+    monkeypatch.setattr(size, "LARGE_MEMBERSHIPS", 0)
+    write_orders(Path("orders"), 20_000)
+    settings = settings | {"epochs": 2, "hidden": 8}
+    hypercli.train("bhygnn", "orders", settings=settings, out="run", backend="torch")
+    (fitted,) = open_run("run").restore(None, choose_runtime("cpu", "torch"))
+    fitted, calls, forward = fitted.task.for_scoring(fitted), [], BHyGNN.forward
+    other = replace(fitted.task.view(0, fitted.task.is_given), wanted=fitted.wanted)
+    anew = fitted.predictor.predict(replace(other, wanted=None))
+    monkeypatch.setattr(
+        BHyGNN, "forward", lambda *call, **extras: calls.append(1) or forward(*call, **extras)
+    )
+
+    first, second = fitted.outputs, fitted.predictor.predict(other)
+    assert len(calls) == passes
+    np.testing.assert_allclose(second[fitted.wanted], anew[fitted.wanted], atol=1e-6)
+    assert not np.allclose(first, second)
+    fitted.predictor.predict(replace(other, features=other.features._replace(dense=-other.features.dense)))
+    assert len(calls) == passes + 1

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from hypercli.ops import torch_backend
+from hypercli.ops.backend import Reduction
 from hypercli.ops.incidence import Incidence
 from hypercli.ops.numba_backend import attention, columns, dense, noise, sparse
 from hypercli.ops.numba_backend.launch import MAX_BLOCKS, block_count, run_blocks
-from hypercli.ops.torch_backend import segment_reduce as segment_reduce
 
 MAX_DEPTH = 1024  # a head is one unrolled vector
 DENSE_SPAN, SPARSE_SPAN = 64, 256  # the most columns in a vector, so that a kernel's stay in registers
@@ -50,6 +50,19 @@ def sddmm(incidence: Incidence, left: Tensor, right: Tensor, heads: int) -> Tens
         return torch_backend.sddmm(incidence, left, right, heads)
     out, width = torch.empty(incidence.num_entries, heads), left.shape[1]
     _on_pattern(incidence, width, sparse.sddmm)(out, left, right, **_layout(width, heads))
+    return out
+
+
+def segment_reduce(
+    incidence: Incidence, values: Tensor, reduction: Reduction, reorder: bool = False
+) -> Tensor:
+    if reduction == "max" or values.dtype != torch.float32:
+        return torch_backend.segment_reduce(incidence, values, reduction, reorder)
+    width = values.shape[1]
+    out = values.new_empty(incidence.shape[0], width)
+    _on_pattern(incidence, 4 * width, sparse.segment_sum)(
+        out, values.detach(), incidence.position_in_transpose, reorder, SPAN=_divisor(width, DENSE_SPAN)
+    )
     return out
 
 

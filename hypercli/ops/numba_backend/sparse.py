@@ -1,4 +1,4 @@
-"""Multi-head SpMM and SDDMM on the rows first:end. A vector holds SPAN columns, of GROUP heads."""
+"""The sparse primitives on the rows first:end. A vector holds SPAN columns, of GROUP heads."""
 
 from hypercli.ops.numba_backend.scalars import ZERO, u32
 from hypercli.ops.numba_backend.vectors import filled, load, prefetch, repeated, store, total
@@ -20,6 +20,18 @@ def spmm(first, end, offsets, cols, out, x, weight, positions, reorder):
                     prefetch(weight, positions[later], 0, 1)
                 factors = repeated(load(weight, place, start // DEPTH, GROUP), PART)
                 sums += factors * load(x, cols[u32(entry)], start, SPAN)
+            store(out, row, start, sums)
+
+
+def segment_sum(first, end, offsets, cols, out, values, positions, reorder):
+    last = len(cols) - 1
+    for row in range(first, end):
+        for start in range(0, values.shape[1], SPAN):
+            sums = filled(ZERO, SPAN)
+            for entry in range(offsets[u32(row)], offsets[u32(row + 1)]):
+                if reorder:
+                    prefetch(values, positions[u32(min(entry + 4 * AHEAD, last))], start, SPAN)
+                sums += load(values, positions[u32(entry)] if reorder else entry, start, SPAN)
             store(out, row, start, sums)
 
 

@@ -90,8 +90,7 @@ Preset = Annotated[
     Option(
         metavar="NAME|FILE",
         help="The settings to start from: paper, tuned, default, or a YAML file. Default: paper on a "
-        "benchmark"
-        "that has it, and otherwise default.",
+        "benchmark that has it, and otherwise default.",
         autocompletion=completion.presets,
     ),
 ]
@@ -115,8 +114,7 @@ Split = Annotated[
     Option(
         metavar="20/20/60",
         help="The percentages of the labelled nodes for training, validation and testing. Default: "
-        "70/15/15, or"
-        "a benchmark's own.",
+        "70/15/15, or a benchmark's own.",
     ),
 ]
 Epochs = Annotated[
@@ -182,8 +180,7 @@ def _columns(
         Option(
             metavar="NAME",
             help="The column of --data that names the groups. Repeat it for several kinds of group. "
-            "Write a+b if"
-            "two columns together name a group.",
+            "Write a+b if two columns together name a group.",
         ),
     ] = None,
     weight_column: Annotated[
@@ -204,8 +201,7 @@ def _columns(
         Option(
             metavar="NAME=KIND",
             help="Say what a column holds, as in zip=category. The kinds are number, number-point, "
-            "number-comma,"
-            "quantity, category, list, vector, text, date, date-dmy and date-mdy. Repeatable.",
+            "number-comma, quantity, category, list, vector, text, date, date-dmy and date-mdy. Repeatable.",
         ),
     ] = None,
     unknown_label: Annotated[

@@ -45,8 +45,7 @@ def command(
         Option(
             metavar="FILE",
             help="Also write bhygnn's gate probabilities or healhgnn's boundary scores. For the "
-            "reasons behind"
-            "predictions, use --why.",
+            "reasons behind predictions, use --why.",
         ),
     ] = None,
     model: TrustedModels = None,

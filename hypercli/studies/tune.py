@@ -20,6 +20,7 @@ import yaml
 from optuna.trial import TrialState
 from pydantic import BaseModel
 
+from hypercli.data.dataset import Dataset
 from hypercli.data.scores import ACCURACY, decimals
 from hypercli.datasets.download import DownloadProgress
 from hypercli.datasets.loading import Data, load
@@ -142,7 +143,7 @@ def tune(
         best=best, trials=tried, runs_trained=store.trained,
         held_out=HeldOut.of(task, start_score, best_score),
     )  # fmt: skip
-    _write_preset(search, base, out, folder / "written.yaml")
+    _write_preset(search, _preset_values(best.config(base), dataset), out, folder / "written.yaml")
     return search
 
 
@@ -236,8 +237,16 @@ def _heading(model: str, dataset: str) -> str:
     return f"# Written by `hyper tune` for {model} on {dataset!a}.\n"
 
 
-def _write_preset(search: Search, base: RunSettings, out: Path, last_written: Path) -> None:
-    values = base.model_dump(mode="json", exclude={"seed", "runs"}) | search.best.settings
+def _preset_values(config: RunSettings, dataset: Dataset) -> dict[str, Any]:
+    """It names the protocol only where the search departed from it, so that other data keeps its own."""
+    protocol = {"split", "noise", "feature_dim"}
+    values = config.model_dump(mode="json", exclude={"seed", "runs"})
+    others = {key: value for key, value in values.items() if key not in protocol}
+    usual = resolve_config(config.model, dataset, None, others, from_file=True)
+    return {key: value for key, value in values.items() if key in others or value != getattr(usual, key)}
+
+
+def _write_preset(search: Search, values: dict[str, Any], out: Path, last_written: Path) -> None:
     count = sum(trial.state != "unfinished" for trial in search.trials)
     first, last = search.seeds[0], search.seeds[-1]
     heading = _heading(search.model, search.dataset)

@@ -44,6 +44,12 @@ def test_writes_the_best_complete_trial_and_prunes_weak_ones(hyper):
     assert search["best"]["settings"]["lr"] > 0.003
 
 
+def test_the_preset_fixes_only_what_the_search_changed_of_the_protocol(hyper):
+    hyper(f"{TUNE} --trials 1 --splits 1 --out best.yaml")
+    config = resolve_config("mlp", hypercli.load("csbm:nodes=100"), "best.yaml")
+    assert (config.split, config.feature_dim) == ("50/25/25", 4)
+
+
 def test_the_scores_are_those_that_train_gives_for_both_presets(hyper, shop):
     data = f"mlp --data {shop} --epochs 12 --set validate_every=1"
     write("space.yaml", "lr: [0.002, 0.003]")

@@ -12,6 +12,14 @@ from hypercli.data.scores import Spread
 from hypercli.settings import RunSettings
 
 PUBLISHED_RUNS = 10  # behind every mean, in both papers
+# How the papers spell the models that key their rows.
+SPELLING = {
+    "bhygnn": "BHyGNN", "healhgnn": "HealHGNN", "mlp": "MLP", "hgnn": "HGNN", "hypergcn": "HyperGCN",
+    "hnhn": "HNHN", "hcha": "HCHA", "unigcnii": "UniGCNII", "alldeepsets": "AllDeepSets",
+    "allsettransformer": "AllSetTransformer", "edhnn": "ED-HNN", "sheafhgnn": "SheafHyperGNN",
+    "hygcl": "HyGCL-AdT", "hypeboy": "HypeBoy", "phenomnn": "PhenomNN", "deephgnn": "Deep-HGNN",
+    "framehgnn": "FrameHGNN", "khgnn": "KHGNN", "senshnn": "SensHNN",
+}  # fmt: skip
 
 
 class Published(Spread):

@@ -9,7 +9,7 @@ from pydantic import BaseModel, computed_field
 from tabulate import tabulate
 
 from hypercli.data.scores import Spread
-from hypercli.datasets.published import PUBLISHED_RUNS, Published
+from hypercli.datasets.published import PUBLISHED_RUNS, SPELLING, Published
 from hypercli.io.export import write_tables
 from hypercli.io.files import whole_file
 
@@ -90,7 +90,9 @@ class Reproduction(BaseModel):
         for cell in self.cells:
             rows.setdefault(cell.row, {})[cell.column] = _accuracy(cell)
         for name, scores in self.quoted.items():
-            rows[f"{name} (quoted)"] = {column: _text(score) for column, score in scores.items()}
+            rows[f"{SPELLING.get(name, name)} (quoted)"] = {
+                column: _text(score) for column, score in scores.items()
+            }
         if self.ceilings:
             rows["ceiling of the features alone"] = {
                 name: f"{value:.2f}" for name, value in self.ceilings.items()
@@ -145,4 +147,7 @@ def _markdown(table: Table) -> str:
 
 
 def _latex(table: Table) -> str:
-    return tabulate(table[1], table[0], "latex_booktabs", disable_numparse=True).replace("±", r"$\pm$")
+    header, rows = table
+    alignment = ["left" if title in ("", "data", "model") else "right" for title in header]
+    text = tabulate(rows, header, "latex_booktabs", disable_numparse=True, colalign=alignment)
+    return text.replace("±", r"$\pm$")

@@ -35,8 +35,8 @@ def test_cells_are_what_train_gives_beside_the_published_numbers(hyper):
     assert (row["test_accuracy"], row["published"], row["runs"]) == pytest.approx((spread["mean"], 58.10, 3))
     markdown, latex = (Path(f"results/{result['study']}.{suffix}").read_text() for suffix in ("md", "tex"))
     assert f"{spread['mean']:.2f} ± {spread['std']:.2f}" in markdown
-    assert "edhnn (quoted)" in markdown and "changed from the study: epochs=4" in markdown
-    assert r"58.10 $\pm$ 1.44" in latex
+    assert "ED-HNN (quoted)" in markdown and "changed from the study: epochs=4" in markdown
+    assert r"58.10 $\pm$ 1.44" in latex and r"\begin{tabular}{lrr}" in latex
 
 
 def test_finished_runs_are_skipped_and_changed_or_damaged_ones_are_not(hyper):

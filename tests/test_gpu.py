@@ -66,15 +66,14 @@ def test_whole_hypergraphs_train(hyper):
     line = "train healhgnn --data clumps:copies=100 --epochs 3 --set hidden=16 --backend triton"
     report = hyper(f"{line} --out run --json").json
     assert report["device"] == "cuda"
-    assert hyper("eval run --device cpu --json").json["test_score"] == pytest.approx(
-        report["test_score"], 0.02
-    )
+    on_the_cpu = hyper("eval run --device cpu --json").json
+    assert on_the_cpu["test_score"]["mean"] == pytest.approx(report["test_score"]["mean"], rel=0.02)
 
 
 def test_an_interrupted_run_with_additions_ends_as_an_unbroken_one(hyper, monkeypatch, replays):
     train = (
         "train bhygnn --data synthetic --preset tuned --epochs 40 --runs 3 --set consistency=1 "
-        "--set label_input=0.5 --set standardise=true --set gate_evidence=true --set feature_dropout=0.2"
+        "--set label_input=0.5 --set standardise=true --set gate_evidence=1 --set feature_dropout=0.2"
     )
     hyper(f"{train} --out whole")
     assert [replay.captured for replay in replays] == [True] * 6

@@ -240,7 +240,8 @@ class NetworkPredictor(TransformingPredictor):
         """Scoring shows other labels in each pass. As context they reach only the head, so on large data
         the network's own logits are worth keeping."""
         readers = [kind for kind in self.additions.values() if kind.reads_labels]
-        return view.wanted is not None and readers == [LabelContext] and self._is_one_pass
+        is_scoring = view.wanted is not None and is_large(view.hypergraph)
+        return is_scoring and readers == [LabelContext] and self._is_one_pass
 
     @property
     def _is_one_pass(self) -> bool:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hypercli import cpu, errors
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 cpu.set_cpu_defaults()  # now, since torch reads some of them as it is imported
 

@@ -14,7 +14,7 @@ import numpy as np
 
 import hypercli
 from benchmarks.commands import timed_process
-from benchmarks.orders import write_orders
+from benchmarks.orders import true_labels, write_orders
 from hypercli.runs.presets import LARGE, read_preset
 
 LOADERS = {"torch_geometric": "PyTorch Geometric", "dgl": "DGL", "hypercli": "Ours"}
@@ -44,14 +44,24 @@ def end_to_end(data: Path, model: str) -> list[str]:
 
 
 def accuracies(data: str, model: str, runs: int) -> list[str]:
-    """The mean test accuracy on all nodes at once and on samples, both with the settings of large data."""
-    cells = [f"`{model}` {Path(data).name}"]
-    for batches in (FULL_BATCH, SAMPLED):
-        with tempfile.TemporaryDirectory() as work:
-            settings = {**read_preset(LARGE), **batches, "runs": runs}
-            report = hypercli.train(model, data, preset="default", settings=settings, out=f"{work}/run")
-        cells.append(f"{statistics.mean(run.test_score for run in report.runs):.2f}")
-    return cells
+    """The mean accuracy on all nodes at once and on samples, both with the settings of large data."""
+    means = (
+        statistics.mean(_accuracy(data, model, batches | {"seed": seed}) for seed in range(runs))
+        for batches in (FULL_BATCH, SAMPLED)
+    )
+    return [f"`{model}` {Path(data).name}", *(f"{mean:.2f}" for mean in means)]
+
+
+def _accuracy(data: str, model: str, settings: Mapping[str, Any]) -> float:
+    """Generated orders have too few test nodes to show a point, so their unlabelled nodes are scored."""
+    with tempfile.TemporaryDirectory() as work:
+        settings, run = {**read_preset(LARGE), **settings}, f"{work}/run"
+        report = hypercli.train(model, data, preset="default", settings=settings, out=run)
+        if not Path(data).is_dir():
+            return report.runs[0].test_score
+        table = hypercli.predict(run).labels
+    is_right = table["label"] == true_labels(len(table))[table["id"].astype(int)]
+    return 100 * is_right[table["source"] == "predicted"].mean()
 
 
 def loader_rates(data: Path, pythons: Mapping[str, str]) -> Iterator[list[str]]:

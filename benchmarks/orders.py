@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-CLASSES = COLUMNS = 8
+NAMES = list("abcdefgh")
+CLASSES = COLUMNS = len(NAMES)
 MEMBERSHIPS_PER_NODE = 10
 LABELLED = 0.05
 SIGNAL = 1.2  # by how many deviations a class raises its column
@@ -22,23 +23,35 @@ PIECE = 1_000_000  # rows
 
 def write_orders(folder: Path, memberships: int, seed: int = 0) -> None:
     random = np.random.default_rng(seed)
-    # Row c holds the products of class c, the most popular first.
-    by_class = random.permutation(memberships // MEMBERSHIPS_PER_NODE // CLASSES * CLASSES).reshape(
-        CLASSES, -1
-    )
+    by_class = _by_class(memberships // MEMBERSHIPS_PER_NODE // CLASSES * CLASSES, random)
     folder.mkdir(parents=True)
     _write(folder / "nodes.parquet", _products(by_class, random))
     _write(folder / "hyperedges.parquet", _orders(by_class, memberships, random))
 
 
-def _products(by_class: np.ndarray, random: np.random.Generator) -> Iterator[pa.Table]:
+def true_labels(products: int, seed: int = 0) -> np.ndarray:
+    """Of all products, also of those that the files leave unlabelled."""
+    return np.array(NAMES)[_classes(_by_class(products, np.random.default_rng(seed)))]
+
+
+def _by_class(products: int, random: np.random.Generator) -> np.ndarray:
+    """Row c holds the products of class c, the most popular first."""
+    return random.permutation(products).reshape(CLASSES, -1)
+
+
+def _classes(by_class: np.ndarray) -> np.ndarray:
     classes = np.empty(by_class.size, np.int8)
     classes[by_class] = np.arange(CLASSES)[:, None]
+    return classes
+
+
+def _products(by_class: np.ndarray, random: np.random.Generator) -> Iterator[pa.Table]:
+    classes = _classes(by_class)
     for start in range(0, len(classes), PIECE):
         own = classes[start : start + PIECE]
         x = random.standard_normal((COLUMNS, len(own)), np.float32)
         x[own, np.arange(len(own))] += SIGNAL
-        label = pa.array(list("abcdefgh")).take(pa.array(own, mask=random.random(len(own)) >= LABELLED))
+        label = pa.array(NAMES).take(pa.array(own, mask=random.random(len(own)) >= LABELLED))
         columns = {f"x{number}": column for number, column in enumerate(x)}
         yield pa.table({"product": start + np.arange(len(own)), "label": label, **columns})
 

@@ -39,6 +39,9 @@ class Addition:
 
 
 class Transform(Addition, ABC):
+    # If it changes only the features, from those and the hypergraph alone, all seeds get the same result.
+    same_for_all_seeds: ClassVar[bool] = False
+
     def fit(self, view: View) -> Arrays:
         """What it learns from a training view. That is saved with the weights."""
         return {}

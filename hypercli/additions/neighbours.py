@@ -29,7 +29,7 @@ class NeighbourFeatures(Transform):
             "by its size.",
         )
 
-    adds, uses_hypergraph = "neighbours' columns", True
+    adds, uses_hypergraph, same_for_all_seeds = "neighbours' columns", True, True
 
     @classmethod
     def changed_settings(cls, config: Settings) -> list[str]:

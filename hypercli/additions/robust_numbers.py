@@ -21,6 +21,8 @@ class RobustNumbers(Transform):
             "do not flatten the rest.",
         )
 
+    same_for_all_seeds = True
+
     def fit(self, view: View) -> Arrays:
         dense = view.features.dense[:: len(view.features.dense) // MOST_ROWS_TO_SCALE + 1]
         return {

@@ -21,7 +21,7 @@ class StructureFeatures(Transform):
             description="Whether a node gets its degree, and the sizes and degrees around it, as input.",
         )
 
-    adds, uses_hypergraph = "structure", True
+    adds, uses_hypergraph, same_for_all_seeds = "structure", True, True
 
     def fit(self, view: View) -> Arrays:
         return scale_of(self.kept(view, structure_columns(view.hypergraph)))

@@ -24,6 +24,8 @@ class TfIdf(Transform):
             "does not drown the categories.",
         )
 
+    same_for_all_seeds = True
+
     def fit(self, view: View) -> Arrays:
         fitted: Arrays = {"rarity": rarity(view.features.sparse)}
         if self.config.tfidf_by_column and view.sources is not None:

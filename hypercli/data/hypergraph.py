@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ class Hypergraph:
     weights: NDArray[np.float32] | None = None  # [L], above 0, in the order of `members`; None is all 1
     relations: tuple[str, ...] = ()  # their names, where the hyperedges are of several kinds
     edge_relations: Integers | None = None  # [M]: an index into `relations`
+    shelf: Path | None = field(default=None, init=False)  # of a stored one; a changed copy has none
 
     @classmethod
     def from_lists(cls, hyperedges: Iterable[Iterable[Any]], nodes: Iterable[Any] | None = None) -> Self:
@@ -167,9 +169,10 @@ class Hypergraph:
 
     def isolated(self, nodes: Mask) -> Hypergraph:
         """These nodes alone, in no hyperedge."""
+        ids = self.node_ids[nodes]
         return Hypergraph(
-            self.members[:0][:, nodes],
-            self.node_ids[nodes],
+            membership([], [], (0, len(ids))),
+            ids,
             self.edge_ids[:0],
             weights=None if self.weights is None else self.weights[:0],
             relations=self.relations,

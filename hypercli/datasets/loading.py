@@ -34,7 +34,8 @@ def load(
     """
     kind = KIND_OF_TASK.get(task or "")
     if isinstance(data, Dataset):
-        return _of_kind(data, kind)
+        # The caller may have changed its table in place, and a copy does not count as the stored data.
+        return _of_kind(replace(data) if data.stored_fingerprint else data, kind)
     if isinstance(data, Hypergraph):
         return Dataset("the hypergraph", data, no_targets(data.num_nodes, kind))
     source = Source.of(data)

@@ -1,6 +1,7 @@
 """The store: a user's large tables, read once and kept in the cache as arrays that open as memory maps.
 
     <cache>/stores/<key>/<reading>/     the arrays, and a record of what they were read from
+    <cache>/stores/<key>/.<reading>/    its shelf: what training has worked out from them
 
 The key digests the release, the state of each file and the column options. A saved run names the id column
 and the kind of target that its first reading found by itself, so those two only tell readings apart, and a
@@ -22,9 +23,10 @@ from hypercli.data.dataset import Dataset
 from hypercli.datasets.cache import CacheEntry
 from hypercli.errors import InputError, StorageError, first_line
 from hypercli.io.files import cache_root, sha256, whole_folder
+from hypercli.io.shelf import noted
 from hypercli.io.source import Source
 
-FORMAT_VERSION = 1  # raise it also when the readers come to make other data of the same files
+FORMAT_VERSION = 1  # raise it also when the same files come to give other data, or other things on the shelf
 MIN_BYTES, MIN_ROWS = 2**26, 5_000_000  # from either on, data is stored
 PREFIX = "store-"  # of the name under which `fetch` lists one
 _RECORD = "record.json"
@@ -79,7 +81,7 @@ def read(source: Source, remembered: Source | None, kind: str | None) -> Dataset
                 log.info(
                     f"Reading {', '.join(map(str, files))} into a store in {_root()}. This is done once."
                 )
-                with _noted() as notes:
+                with noted("hypercli.io") as notes:
                     dataset = read_source(source, remembered, kind, is_large=True)
                 if _states(files) != states:
                     raise InputError(f"{dataset.name} changed while it was read. Run the command again.")
@@ -236,20 +238,3 @@ def _locked(home: Path) -> Iterator[bool]:
         yield lock.is_locked
     finally:
         lock.release()
-
-
-@contextmanager
-def _noted() -> Iterator[list[tuple[int, str]]]:
-    """What the readers log, so that it can be said again. With --quiet, that is only the warnings."""
-    notes: list[tuple[int, str]] = []
-
-    class Notes(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            notes.append((record.levelno, record.getMessage()))
-
-    readers, handler = logging.getLogger("hypercli.io"), Notes()
-    readers.addHandler(handler)
-    try:
-        yield notes
-    finally:
-        readers.removeHandler(handler)

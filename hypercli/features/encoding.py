@@ -71,6 +71,10 @@ class Encoding(BaseModel):
         dense = np.hstack(dense_parts, dtype=np.float32)
         return FeatureMatrix(sparse.csr_array(stacked), dense), of_sparse + of_dense
 
+    def forget_cells(self, dataset: Dataset) -> None:
+        """For a caller that has the encoded columns from elsewhere."""
+        _parsed.pop((id(self), id(dataset.table)), None)
+
     def _cells_in(self, dataset: Dataset) -> Iterator[Cells]:
         """The cells of each of `columns`."""
         present = [] if dataset.table is None else list(dataset.table.columns)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,16 @@ class FeatureMatrix(NamedTuple):
 
     def as_sparse(self) -> sparse.csr_array:
         return sparse.hstack([self.sparse, sparse.csr_array(self.dense)], format="csr")
+
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        x = self.sparse
+        parts = {"values": x.data, "columns": x.indices, "offsets": x.indptr, "shape": np.array(x.shape)}
+        return parts | {"dense": self.dense}
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, np.ndarray]) -> FeatureMatrix:
+        parts = arrays["values"], arrays["columns"], arrays["offsets"]
+        return cls(sparse.csr_array(parts, tuple(arrays["shape"].tolist())), arrays["dense"])
 
     def rows(self, nodes: Mask | Integers) -> FeatureMatrix:
         return FeatureMatrix(self.sparse[nodes], self.dense[nodes])

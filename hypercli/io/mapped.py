@@ -79,7 +79,7 @@ def open_dataset(folder: Path) -> Dataset:
         arrays.get("edge_relations"),
     )
     by_node = _sorted_matrix(is_member, arrays["edges"], arrays["node_offsets"], shape[::-1])
-    vars(graph).update(by_node=by_node, degree=arrays["degree"])
+    vars(graph).update(by_node=by_node, degree=arrays["degree"], shelf=folder.with_name(f".{folder.name}"))
     table = None
     if fields["table"] is not None:
         table = pd.DataFrame(

@@ -1,7 +1,8 @@
 """A predictor whose settings turn additions on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,14 @@ from hypercli.data.dataset import Dataset
 from hypercli.engine.devices import Runtime
 from hypercli.engine.objective import Objective
 from hypercli.errors import InputError, quoted
+from hypercli.features.matrix import FeatureMatrix
 from hypercli.features.view import View
+from hypercli.io.shelf import Shelf
 from hypercli.nn.base import Model
 from hypercli.predictors.base import Predictor
 from hypercli.settings import Settings
+
+Transforms = Mapping[str, type[Transform]]
 
 
 def settings_with_additions(name: str, *own: type[Settings], network: type[Model] | None = None) -> Any:
@@ -55,13 +60,41 @@ class TransformingPredictor(Predictor):
         return {key for kind in ADDITIONS.values() if kind.reads_labels for key in kind.Config.model_fields}
 
     def transformed(self, view: View, fit: bool = False) -> View:
-        for name, kind in self.additions.items():
-            if issubclass(kind, Transform):
-                transform = kind(self.config, self.objective.num_outputs)
-                if fit:
-                    self.arrays |= prefixed(name, transform.fit(view))
-                view = transform.apply(view, unprefixed(name, self.arrays))
+        kinds = {name: kind for name, kind in self.additions.items() if issubclass(kind, Transform)}
+        first = dict(takewhile(lambda named: named[1].same_for_all_seeds, kinds.items()))
+        if first and view.hypergraph.shelf and view.whole is None and not view.groups_unknown:
+            view = self._by_shelf(Shelf(view.hypergraph.shelf), first, view, fit)
+            kinds = {name: kind for name, kind in kinds.items() if name not in first}
+        return self._through(kinds, view, fit)
+
+    def _through(self, kinds: Transforms, view: View, fit: bool) -> View:
+        for name, kind in kinds.items():
+            transform = kind(self.config, self.objective.num_outputs)
+            if fit:
+                self.arrays |= prefixed(name, transform.fit(view))
+            view = transform.apply(view, unprefixed(name, self.arrays))
         return view
+
+    def _by_shelf(self, shelf: Shelf, kinds: Transforms, view: View, fit: bool) -> View:
+        """As `_through`. What one training has found serves its scoring, later seeds and later commands."""
+
+        def of_kinds(arrays: Arrays) -> Arrays:
+            return {key: np.array(array) for key, array in arrays.items() if key.partition(".")[0] in kinds}
+
+        def fitted() -> Arrays:
+            return self._through(kinds, view, fit=True).features.as_arrays() | of_kinds(self.arrays)
+
+        settings = {
+            key: getattr(self.config, key) for kind in kinds.values() for key in kind.Config.model_fields
+        }
+        key = [settings, view.sources, *view.features.as_arrays().values()]
+        name = "+".join(kinds)  # so that a baseline's inputs do not replace the model's
+        if found := shelf.arrays(name, key, fitted) if fit else shelf.find(name, key):
+            self.arrays |= of_kinds(found) if fit else {}
+            ours = of_kinds(self.arrays)
+            if ours.keys() == of_kinds(found).keys() and all(np.array_equal(ours[k], found[k]) for k in ours):
+                return replace(view, features=FeatureMatrix.of_arrays(found))
+        return self._through(kinds, view, fit)
 
     def training_table(self, view: View) -> View:
         """For a predictor that sees each node as a row: the labelled rows, with all inputs as features."""

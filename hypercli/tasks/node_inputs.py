@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 from abc import abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from hypercli.data.splits import Part, split_nodes
 from hypercli.data.targets import NodeTargets
 from hypercli.errors import InputError
 from hypercli.features.disguise import Disguise, Disguised
-from hypercli.features.encoding import fit_encoding
+from hypercli.features.encoding import Encoding, fit_encoding
+from hypercli.features.matrix import FeatureMatrix
 from hypercli.features.selection import Selection
 from hypercli.features.twins import find_twins
 from hypercli.features.view import View
+from hypercli.io.shelf import Arrays, Shelf, Value
 from hypercli.predictors.base import Predictor
 from hypercli.settings import RunSettings
 from hypercli.tasks.base import Schema, Task
@@ -40,6 +43,7 @@ class NodeInputs(Task):
 
     def __init__(self, dataset: Dataset, config: RunSettings, schema: Schema, is_other: bool = False):
         super().__init__(dataset.with_classes(schema.classes), config, schema, is_other)
+        self._shelf = None if is_other else _shelf_of(dataset)
         self.targets, graph = self.dataset.node_targets, self.hypergraph
         if not graph.num_nodes:
             raise InputError(f"{dataset.name} has no nodes. Check the file.")
@@ -57,8 +61,7 @@ class NodeInputs(Task):
         is_marked = np.zeros(graph.num_nodes, bool) if dataset.split is None else dataset.split == Part.TEST
         disguise, is_used = None, is_known.copy()
         if config.match_unlabelled and dataset.protocol.stratified:
-            labelled = is_known & ~is_marked
-            disguise = Disguise.of(graph, Selection.of(graph, labelled, find_twins(dataset, labelled)))
+            disguise = _shelved(dataset, "disguise", Disguise | None, _fit_disguise, is_known & ~is_marked)
         split = (disguise.split if disguise else split_nodes)(dataset, config.split, config.seed)
         is_used[disguise.copies if disguise else []] = False
         if unused := int(((split == Part.NONE) & is_used).sum()):
@@ -73,7 +76,7 @@ class NodeInputs(Task):
             "sizes": graph.sizes,
         }
         return Schema(
-            encoding=fit_encoding(dataset, is_test, config.match_unlabelled),
+            encoding=_shelved(dataset, "encoding", Encoding, fit_encoding, is_test, config.match_unlabelled),
             disguise=disguise,
             **{key: array if is_large(graph) else array.tolist() for key, array in roster.items()},
             **of_targets,
@@ -110,6 +113,20 @@ class NodeInputs(Task):
         return self.position < 0 if self.is_other else None
 
     @cached_property
+    def _encoded(self) -> tuple[FeatureMatrix, list[str]]:
+        encoding = self.schema.encoding
+        if self._shelf is None:
+            return encoding.encode(self.dataset, self.is_new)
+
+        def encoded() -> Arrays:
+            columns, owners = encoding.encode(self.dataset)
+            return columns.as_arrays() | {"owners": np.array(owners, str)}
+
+        arrays = self._shelf.arrays("columns", [encoding.model_dump_json()], encoded)
+        encoding.forget_cells(self.dataset)
+        return FeatureMatrix.of_arrays(arrays), arrays["owners"].tolist()
+
+    @cached_property
     def _sources(self) -> Integers | None:
         """A matrix of features is one source, as a text is."""
         owners = self.column_owners[: self.columns.sparse.shape[1]]
@@ -134,3 +151,19 @@ class NodeInputs(Task):
     @cached_property
     def unlabelled_sample(self) -> Integers:
         return sample(self.hypergraph, ~self.is_given, self.objective.num_outputs)
+
+
+def _fit_disguise(dataset: Dataset, labelled: Mask) -> Disguise | None:
+    graph = dataset.hypergraph
+    return Disguise.of(graph, Selection.of(graph, labelled, find_twins(dataset, labelled)))
+
+
+def _shelf_of(dataset: Dataset) -> Shelf | None:
+    """Only while its targets and columns, too, are those of the store."""
+    folder = dataset.hypergraph.shelf
+    return Shelf(folder) if folder and dataset.stored_fingerprint else None
+
+
+def _shelved(dataset: Dataset, name: str, kind: Any, fit: Callable[..., Value], *arguments: Any) -> Value:
+    shelf, compute = _shelf_of(dataset), partial(fit, dataset, *arguments)
+    return shelf.value(name, arguments, kind, compute) if shelf else compute()

@@ -10,6 +10,7 @@ from scipy import sparse
 
 import hypercli
 from benchmarks.orders import write_orders
+from hypercli.additions.robust_numbers import RobustNumbers
 from hypercli.data import size
 from hypercli.data.arrays import one_hot
 from hypercli.data.hypergraph import Hypergraph
@@ -17,11 +18,13 @@ from hypercli.datasets import store
 from hypercli.engine.devices import choose_runtime
 from hypercli.features import cells, view
 from hypercli.features.context import PARTS, Exposure, label_context, near_context
+from hypercli.features.encoding import Encoding
 from hypercli.features.view import View
 from hypercli.nn.bhygnn import BHyGNN
 from hypercli.ops.host import summed
 from hypercli.predictors.forest import MOST_LEAVES, Forest
 from hypercli.runs.folder import open_run
+from hypercli.tasks import node_inputs
 
 
 @pytest.mark.parametrize("kind", ["plain", "weighted", "muted"])
@@ -139,3 +142,58 @@ def test_scoring_runs_the_network_again_only_if_the_labels_reach_it(settings, pa
     assert not np.allclose(first, second)
     fitted.predictor.predict(replace(other, features=other.features._replace(dense=-other.features.dense)))
     assert len(calls) == passes + 1
+
+
+@pytest.fixture
+def stored_orders(monkeypatch):
+    """With a column of words, and one that gives the label away. Returns the costly calls that are made."""
+    monkeypatch.setattr(size, "LARGE_MEMBERSHIPS", 0)
+    monkeypatch.setattr(store, "MIN_BYTES", 0)
+    write_orders(Path("orders"), 20_000)
+    nodes = pd.read_parquet("orders/nodes.parquet")
+    aisle = nodes["label"].fillna(pd.Series(list("abcdefgh") * 250))
+    nodes.assign(aisle=aisle).to_parquet("orders/nodes.parquet")
+    calls = []
+
+    def count(owner, name):
+        call = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: calls.append(name) or call(*given))
+
+    count(node_inputs, "find_twins")
+    count(node_inputs, "fit_encoding")
+    count(Encoding, "encode")
+    count(RobustNumbers, "fit")
+    return calls
+
+
+def probabilities(data="orders", **settings):
+    run = f"run-{len(list(Path().iterdir()))}"
+    hypercli.train("linear", data, settings=settings, out=run)
+    return hypercli.predict(run, None if data == "orders" else data).labels.filter(like="p_")
+
+
+def test_a_second_run_on_a_store_repeats_the_warnings_but_not_the_work(stored_orders, monkeypatch, caplog):
+    first = probabilities()
+    assert stored_orders == ["find_twins", "fit_encoding", "encode", "fit"]
+    caplog.clear()
+    second = probabilities()
+    assert len(stored_orders) == 4
+    assert "determines the label by itself" in caplog.text
+    assert [entry.status for entry in store.inspect(verify=True)] == ["cached"]
+    monkeypatch.setattr(store, "MIN_BYTES", np.inf)
+    for found in (first, second):
+        pd.testing.assert_frame_equal(found, probabilities(), check_exact=True)
+
+
+def test_the_shelf_serves_no_other_settings_no_changed_table_and_nothing_damaged(stored_orders):
+    first, other = probabilities(), probabilities(neighbour_hops=1)
+    assert not first.equals(other)
+    pd.testing.assert_frame_equal(hypercli.predict("run-1").labels.filter(like="p_"), first, check_exact=True)
+
+    (inputs,) = (dataset := hypercli.load("orders")).hypergraph.shelf.glob("robust_numbers*")
+    (inputs / "dense.npy").write_bytes((inputs / "dense.npy").read_bytes()[:1000])
+    pd.testing.assert_frame_equal(probabilities(neighbour_hops=1), other, check_exact=True)
+
+    del dataset.table["aisle"]
+    hypercli.train("linear", dataset, out="changed")
+    assert "aisle" not in open_run("changed").schema.encoding.columns

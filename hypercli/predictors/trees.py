@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy import sparse
 from scipy.special import expit
 
-from hypercli.additions.base import NODE_TASKS
+from hypercli.additions.base import NODE_TASKS, Arrays
 from hypercli.data.arrays import Integers, one_hot
 from hypercli.data.scores import RMSE
 from hypercli.data.targets import NodeClasses, NodeLabels
@@ -46,6 +46,7 @@ class Trees(TransformingPredictor):
     Config = settings_with_additions("Trees", TreeSettings)
     tasks = NODE_TASKS
     objective: NodeObjective
+    _forest: Any = None  # kept, since a blend asks for a piece of the rows at a time
 
     def fit(self, view: View, monitor: Monitor) -> None:
         import lightgbm
@@ -82,7 +83,7 @@ class Trees(TransformingPredictor):
         booster = lightgbm.train(
             parameters, fitted, self.config.rounds, [held_out], feval=validation, callbacks=[stop]
         )
-        self.arrays["text"] = np.frombuffer(booster.model_to_string().encode(), np.uint8)
+        self.load(self.arrays | {"text": np.frombuffer(booster.model_to_string().encode(), np.uint8)})
 
     def _as_matrix(self, view: View, rows: Integers) -> sparse.csr_array:
         targets = view.targets.values[rows]
@@ -109,22 +110,28 @@ class Trees(TransformingPredictor):
         return derivatives, validation
 
     def predict(self, view: View) -> np.ndarray:
-        import lightgbm
-
-        booster = lightgbm.Booster(model_str=(text := self.arrays["text"].tobytes().decode()))
-        width, threads = self.objective.num_outputs, torch.get_num_threads()
-        scores: Any = partial(booster.predict, raw_score=True, num_threads=threads)
+        text, width = self.arrays["text"].tobytes().decode(), self.objective.num_outputs
         count = view.hypergraph.num_nodes if view.wanted is None else view.wanted.sum()
-        if count * booster.num_trees() > MANY_WALKS:
+        scores: Any = None
+        threads = torch.get_num_threads()
+        if count * text.count("\nTree=") > MANY_WALKS:
             from hypercli.predictors.forest import MOST_LEAVES, Forest
 
             if self.config.leaves <= MOST_LEAVES:
-                scores = partial(Forest.of(text).raw_scores, outputs=width, threads=threads)
+                self._forest = self._forest or Forest.of(text)
+                scores = partial(self._forest.raw_scores, outputs=width, threads=threads)
+        if scores is None:
+            import lightgbm
+
+            scores = partial(lightgbm.Booster(model_str=text).predict, raw_score=True, num_threads=threads)
 
         def outputs(rows: View) -> np.ndarray:
             return np.reshape(scores(self._dense(rows.features)), (-1, width)) + self.arrays.get("start", 0)
 
         return self.by_rows(view, outputs)
+
+    def load(self, arrays: Arrays) -> None:
+        self.arrays, self._forest = arrays, None
 
     def _dense(self, x: FeatureMatrix) -> np.ndarray:
         return np.hstack([x.dense, x.sparse[:, self.arrays["columns"]].toarray()], dtype=np.float32)

@@ -78,5 +78,5 @@ def positions(keys: np.ndarray, wanted: np.ndarray) -> Integers:
     if not len(keys):
         return np.full(len(wanted), -1)
     order = np.argsort(keys, kind="stable")
-    found = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
     return np.where(keys[found] == wanted, found, -1)

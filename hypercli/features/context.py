@@ -109,11 +109,17 @@ def near_context(
         usual = weighted.sum(1) / np.maximum(rows.sum(1), 1e-9)
         return _smoothed(totals := weighted @ counts, 0.5 * usual[:, None] + np.float32(1e-12), prior), totals
 
-    has_labels = np.flatnonzero(np.diff(into.indptr))
+    has_labels, few_are_wanted = np.flatnonzero(np.diff(into.indptr)), wanted.mean() < 0.25
     into = into[has_labels]
     for part, shown in _hidden_in_turn(view, labels, exposure):
-        counts[has_labels] = into @ shown[labelled].toarray()
-        for nodes in np.array_split(part[wanted[part]], len(part) // PIECE_ROWS + 1):
+        part, groups, of_groups = part[wanted[part]], has_labels, into
+        if few_are_wanted:  # the other groups' counts go stale, but are not read
+            is_read = np.zeros(len(counts), bool)
+            is_read[H[part].indices] = True
+            read = np.flatnonzero(is_read[has_labels])
+            groups, of_groups = has_labels[read], into[read]
+        counts[groups] = of_groups @ shown[labelled].toarray()
+        for nodes in np.array_split(part, len(part) // PIECE_ROWS + 1):
             rows = H[nodes].astype(np.float32)
             (plain, totals), weight = shares(rows, np.float32(1)), inverse[rows.indices]
             columns = [plain, shares(rows, weight)[0], np.log1p(totals.sum(1, keepdims=True))]
@@ -142,9 +148,10 @@ def _hidden_in_turn(
     """Each part's nodes, and the other parts' labels as weighted rows."""
     graph, part = view.groups, (view.unit_hashes % PARTS).astype(np.int8)
     node = np.repeat(np.arange(len(part)), np.diff(labels.indptr))
+    own_part, degree = part[node], graph.degree[node]
     for index in range(PARTS):
-        shown = labels.data * (part[node] != index)
-        counts = np.bincount(labels.indices, graph.degree[node] * shown, labels.shape[1])
+        shown = labels.data * (own_part != index)
+        counts = np.bincount(labels.indices, degree * shown, labels.shape[1])
         weights = np.minimum(exposure.density * graph.num_incidences / np.maximum(counts, 1e-9), 1.5)
         shown = shown.astype(np.float32) * weights.astype(np.float32)[labels.indices]
         yield (

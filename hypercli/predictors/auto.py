@@ -107,7 +107,8 @@ class Auto(TransformingPredictor):
         labels, hashed = view.targets.values[is_pooled], view.hypergraph.node_hashes[is_pooled]
         fold = dealt(labels, view.unit_hashes[is_pooled], self.config.folds, self.seed)
         self.arrays |= {"labelled": hashed, "fold": fold}
-        self._folds = None, None
+        self._folds = view.hypergraph.node_hashes, np.full(len(view.targets.values), -1, np.int8)
+        self._folds[1][is_pooled] = fold
         folds = int(fold.max()) + 1
 
         results = self._train_members(view, folds, monitor)

@@ -28,14 +28,15 @@ from hypercli.tasks import node_inputs
 
 
 @pytest.mark.parametrize("kind", ["plain", "weighted", "muted"])
-def test_the_near_context_is_the_first_hop_of_the_deep_one_and_hides_a_nodes_own_label(kind):
+@pytest.mark.parametrize("every", [2, 9], ids=["many wanted", "few wanted"])
+def test_the_near_context_is_the_first_hop_of_the_deep_one_and_hides_a_nodes_own_label(kind, every):
     random = np.random.default_rng(0)
     matrix = (random.random((90, 20)) < 0.2) * (random.uniform(1, 3, (90, 20)) if kind == "weighted" else 1)
     graph = replace(Hypergraph.from_incidence(matrix), relations=("a", "b"), edge_relations=np.arange(20) % 2)
     seen, labels = View(graph, None, None), random.integers(-1, 3, 90)
     if kind == "muted":
         seen = replace(seen, whole=graph, muted=sparse.csr_array(graph.members.multiply(np.arange(90) < 30)))
-    exposure, wanted = Exposure.of(graph, one_hot(labels, 3)), np.arange(90) % 3 > 0
+    exposure, wanted = Exposure.of(graph, one_hot(labels, 3)), np.arange(90) % every == 0
     near, deep = (
         near_context(seen, one_hot(labels, 3), exposure, None, wanted),
         label_context(seen, one_hot(labels, 3), exposure),

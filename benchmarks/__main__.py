@@ -118,9 +118,7 @@ def growth(models: list[str], device: str, seconds: float) -> None:
 def commands(device: str) -> None:
     print_header("Command", "Cold s", "Warm s", "In Python s", "Peak GB")
     for what, *times, peak in command_times(device):
-        print_row(
-            [what, *("" if math.isnan(value) else f"{value:.2f}" for value in times), f"{peak / 1e9:.2f}"]
-        )
+        print_row([what, *("" if math.isnan(value) else f"{value:.2f}" for value in (*times, peak / 1e9))])
 
 
 def precisions(device: str) -> None:
@@ -167,12 +165,12 @@ def on_large_data(options: argparse.Namespace) -> None:
     networks = options.models or list(reference.REFERENCES)
     if "large" in options.parts:
         print_header(
-            "Case", "Train s", "Predict s", "Together s", "Peak GB", "Opening again s", "Test accuracy"
+            "Case", "Train s", "Predict s", "Together s", "Peak GB", "Second start s", "Test accuracy"
         )
         for folder, model in product(folders, options.models or suite.MODELS):
             print_row(large.end_to_end(folder, model))
     if "sampling" in options.parts:
-        print_header("Test accuracy", "All nodes at once", "Sampled")
+        print_header("Accuracy", "All nodes at once", "Sampled")
         for data, model in product(options.datasets or map(str, folders), networks):
             print_row(large.accuracies(data, model, options.runs))
     if "loaders" in options.parts:

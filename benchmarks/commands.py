@@ -8,23 +8,27 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import hypercli
+from benchmarks import orders
+from hypercli.data.dataset import Dataset
+from hypercli.data.targets import NodeClasses
 
 Row = tuple[str, float, float, float, float]  # what, cold, warm, in Python, peak bytes
 
 
-def write_orders(folder: Path, rows: int) -> None:
+def write_text_orders(folder: Path, rows: int) -> None:
     """A membership table with skewed degrees, and a node table a tenth as long."""
     random, nodes = np.random.default_rng(0), rows // 10
     products = "SKU-" + pd.Series(range(nodes)).astype("str")
-    orders = "ORDER-" + pd.Series(np.sort(random.integers(rows // 5, size=rows))).astype("str")
+    baskets = "ORDER-" + pd.Series(np.sort(random.integers(rows // 5, size=rows))).astype("str")
     members = products.take((nodes * random.random(rows) ** 2).astype(int)).reset_index(drop=True)
     folder.mkdir()
-    pd.DataFrame({"order": orders, "product": members}).to_csv(folder / "hyperedges.csv", index=False)
+    pd.DataFrame({"order": baskets, "product": members}).to_csv(folder / "hyperedges.csv", index=False)
     columns = {"label": random.choice([*"abcd", ""], nodes), "price": random.lognormal(size=nodes).round(2)}
     pd.DataFrame({"product": products} | columns).to_csv(folder / "nodes.csv", index=False)
 
@@ -53,6 +57,15 @@ def _timed(call: Callable[[], object]) -> float:
 
 def _homophily(data: str) -> object:
     return hypercli.homophily(hypercli.load(data)).summary()
+
+
+def _in_thousands(memberships: int) -> float:
+    """The seconds of `homophily` where each hyperedge has 1,000 members, and each node 10 hyperedges."""
+    random, nodes = np.random.default_rng(0), memberships // 10
+    index = np.stack([random.integers(nodes, size=memberships), np.arange(memberships) // 1000])
+    graph = hypercli.Hypergraph.from_hyperedge_index(index, nodes)
+    data = Dataset("thousands", graph, NodeClasses(random.integers(4, size=nodes), tuple("abcd")))
+    return min(_timed(partial(hypercli.homophily, data)) for _ in range(2))
 
 
 def command_times(device: str) -> Iterator[Row]:
@@ -91,7 +104,33 @@ def command_times(device: str) -> Iterator[Row]:
             f"report {run} --device {device} --out {page}",
             partial(hypercli.write_report, run, page, device=device),
         )
+        orders.write_orders(shop := work / "shop", 10**5)
+        blend = work / "auto-shop"
+        yield row(
+            "train auto, 100,000 membership rows",
+            f"train auto --data {shop} --device {device} --out {{out}}",
+            partial(hypercli.train, "auto", shop, device=device, out=blend),
+        )
+        yield row(
+            "predict auto",
+            f"predict {blend} --device {device} --out {{out}}.csv",
+            partial(hypercli.predict, blend, out=work / "labels.csv", device=device),
+        )
+        for table in ("why", "doubts"):
+            wanted: dict[str, Any] = {table: work / f"{table}.csv"}
+            yield row(
+                f"predict auto --{table}",
+                f"predict {blend} --device {device} --out {{out}}.csv --{table} {{out}}-{table}.csv",
+                partial(hypercli.predict, blend, out=work / "labels.csv", device=device, **wanted),
+            )
+        yield row(
+            "report auto",
+            f"report {blend} --device {device} --out {page}",
+            partial(hypercli.write_report, blend, page, device=device),
+        )
+        for rows in (10**5, 10**6, 10**7):
+            yield f"homophily, {rows:,} memberships in thousands", np.nan, np.nan, _in_thousands(rows), np.nan
         for rows in (10**6, 10**7):
-            write_orders(folder := work / f"orders-{rows}", rows)
+            write_text_orders(folder := work / f"orders-{rows}", rows)
             seconds, peak, _ = timed_process("-c", f"import hypercli; hypercli.load({str(folder)!r})")
             yield f"read {rows:,} membership rows", np.nan, seconds, np.nan, peak

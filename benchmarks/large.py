@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,10 +39,20 @@ def end_to_end(data: Path, model: str) -> list[str]:
             "-m", "hypercli", "train", model, "--data", str(data), "--out", f"{work}/run", "--json"
         )
         predict = timed_process("-m", "hypercli", "predict", f"{work}/run", "--out", f"{work}/labels.parquet")
-        again = timed_process("-c", f"import hypercli; hypercli.load({str(data)!r})")
+        again = _seconds_to_start("train", model, "--data", str(data), "--out", f"{work}/again")
     seconds = (f"{value:,.0f}" for value in (train[0], predict[0], train[0] + predict[0]))
     peak, score = max(train[1], predict[1]) / 1e9, json.loads(train[2])["predictor"]["score"]
-    return [f"`{model}` {data.name}", *seconds, f"{peak:.1f}", f"{again[0]:.1f}", f"{score:.1f}"]
+    return [f"`{model}` {data.name}", *seconds, f"{peak:.1f}", f"{again:.1f}", f"{score:.1f}"]
+
+
+def _seconds_to_start(*arguments: str) -> float:
+    """Until the command has its inputs, and says that it begins to train."""
+    start, command = time.perf_counter(), [sys.executable, "-m", "hypercli", *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        began = any(re.search("^Training |training takes batches", line) for line in process.stderr or ())
+        seconds = time.perf_counter() - start
+        process.kill()
+    return seconds if began else np.nan
 
 
 def accuracies(data: str, model: str, runs: int) -> list[str]:
@@ -81,11 +93,25 @@ def loader_rates(data: Path, pythons: Mapping[str, str]) -> Iterator[list[str]]:
 def rank_seconds(data: Path, model: str, ranks: Sequence[int] = (1, 2)) -> Iterator[list[str]]:
     """30 epochs with their validations, and the whole command, with a thread for each rank."""
     settings = [f"--set={key}={value}" for key, value in (SAMPLED | {"epochs": 30}).items()]
+    # Untimed, so that no count of ranks pays for the store or the kernels.
+    with tempfile.TemporaryDirectory() as work:
+        timed_process(
+            "-m",
+            "hypercli",
+            "train",
+            model,
+            "--data",
+            str(data),
+            *settings[:-1],
+            "--epochs=1",
+            "--out",
+            f"{work}/run",
+        )
     for count in ranks:
         with tempfile.TemporaryDirectory() as work:
             seconds, _, output = timed_process(
                 "-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--nproc-per-node={count}", "-m",
-                "hypercli", "train", model, "--data", str(data), "--preset", str(LARGE), *settings,
+                "hypercli", "train", model, "--data", str(data), *settings,
                 "--out", f"{work}/run", "--json", variables={"OMP_NUM_THREADS": "1"},
             )  # fmt: skip
         yield [f"`{model}`, {count}", f"{json.loads(output)['runs'][0]['seconds']:.1f}", f"{seconds:.1f}"]

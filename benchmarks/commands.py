@@ -65,7 +65,8 @@ def _in_thousands(memberships: int) -> float:
     index = np.stack([random.integers(nodes, size=memberships), np.arange(memberships) // 1000])
     graph = hypercli.Hypergraph.from_hyperedge_index(index, nodes)
     data = Dataset("thousands", graph, NodeClasses(random.integers(4, size=nodes), tuple("abcd")))
-    return min(_timed(partial(hypercli.homophily, data)) for _ in range(2))
+    first = _timed(call := partial(hypercli.homophily, data))
+    return first if first > 10 else _timed(call)  # a short first call is mostly the loading of its kernel
 
 
 def command_times(device: str) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-# The settings are ours, and were not searched.
+# lr and weight_decay are the best of the 12 points of BHyGNN's grid on House. The rest is ours.
 epochs: 500
 patience: 50
 lr: 0.01

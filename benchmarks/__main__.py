@@ -178,7 +178,7 @@ def on_large_data(options: argparse.Namespace) -> None:
         for row in large.loader_rates(folders[0], dict(each.split("=") for each in options.python)):
             print_row(row)
     if "ranks" in options.parts:
-        print_header("Ranks", "Training s", "Whole command s")
+        print_header("Training", "One rank s", "Two ranks s", "Speed-up", "Of the whole command")
         for row in (row for model in networks for row in large.rank_seconds(folders[0], model)):
             print_row(row)
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -90,28 +90,22 @@ def loader_rates(data: Path, pythons: Mapping[str, str]) -> Iterator[list[str]]:
             yield [LOADERS[library], f"{float(printed.split()[-1]):,.0f}"]
 
 
-def rank_seconds(data: Path, model: str, ranks: Sequence[int] = (1, 2)) -> Iterator[list[str]]:
+def rank_seconds(data: Path, model: str) -> Iterator[list[str]]:
     """30 epochs with their validations, and the whole command, with a thread for each rank."""
-    settings = [f"--set={key}={value}" for key, value in (SAMPLED | {"epochs": 30}).items()]
-    # Untimed, so that no count of ranks pays for the store or the kernels.
-    with tempfile.TemporaryDirectory() as work:
-        timed_process(
-            "-m",
-            "hypercli",
-            "train",
-            model,
-            "--data",
-            str(data),
-            *settings[:-1],
-            "--epochs=1",
-            "--out",
-            f"{work}/run",
-        )
-    for count in ranks:
+
+    def trained(ranks: int, batch_size: int, epochs: int) -> tuple[float, float]:
+        settings = SAMPLED | {"batch_size": batch_size, "epochs": epochs}
         with tempfile.TemporaryDirectory() as work:
             seconds, _, output = timed_process(
-                "-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--nproc-per-node={count}", "-m",
-                "hypercli", "train", model, "--data", str(data), *settings,
-                "--out", f"{work}/run", "--json", variables={"OMP_NUM_THREADS": "1"},
+                "-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--nproc-per-node={ranks}", "-m",
+                "hypercli", "train", model, "--data", str(data), "--out", f"{work}/run", "--json",
+                *(f"--set={key}={value}" for key, value in settings.items()),
+                variables={"OMP_NUM_THREADS": "1"},
             )  # fmt: skip
-        yield [f"`{model}`, {count}", f"{json.loads(output)['runs'][0]['seconds']:.1f}", f"{seconds:.1f}"]
+        return json.loads(output)["runs"][0]["seconds"], seconds
+
+    trained(1, 512, 1)  # so that no row pays for the store or the kernels
+    for batch_size in (512, 1024):
+        (one, whole_one), (two, whole_two) = (trained(ranks, batch_size, 30) for ranks in (1, 2))
+        cells = f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}×", f"{whole_one / whole_two:.2f}×"
+        yield [f"`{model}`, batches of {batch_size:,}", *cells]

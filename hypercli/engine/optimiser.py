@@ -16,7 +16,7 @@ class Optimiser:
 
     In bfloat16 the model's matrices are converted once per step, all in one call, where autocast would
     launch a kernel for each at each use. The update is torch.optim's function and not its class, which
-    imports torch's compiler: docs/performance.md has what that would cost every command.
+    imports torch's compiler and would delay every command that trains.
     """
 
     def __init__(self, model: nn.Module, config: TrainingSettings, total_steps: int):

@@ -24,7 +24,7 @@ def free_port():
 
 @pytest.mark.slow
 def test_ranks_share_one_job_and_resume_after_one_is_killed(hyper, shop, monkeypatch):
-    common = f"--data {shop} --preset plain.yaml --device cpu --backend torch --precision float32 -q"
+    common = f"--data {shop} --preset plain.yaml --device cpu --backend torch --precision float32"
     Path("plain.yaml").write_text(
         "{hidden: 8, epochs: 4, validate_every: 1, batch_size: 51, label_context: false, label_input: 0.5}"
     )

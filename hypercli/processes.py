@@ -11,6 +11,7 @@ import psutil
 def follow_the_parent(silent: bool = False) -> None:
     """Leave Ctrl-C to it, and end with it even if it is killed outright."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # standard output is for the parent's results
     if silent:  # by descriptor, since drivers and compilers write past Python's streams
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -3,8 +3,9 @@
 import json
 import logging
 import re
+import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -16,7 +17,7 @@ from hypercli.cli import launch
 # Control characters would let a label move the cursor or recolour the terminal; the rest reorder text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LEVELS = {logging.WARNING: ("Warning: ", "yellow"), logging.ERROR: ("Error: ", "bold red")}
-_json_printed = False
+_json_stream: TextIO | None = None  # standard output, until it has its one object
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -30,8 +31,8 @@ class _Messages(logging.Handler):
 
 
 def start() -> None:
-    global _json_printed
-    _json_printed = False
+    global _json_stream
+    _json_stream = sys.stdout
     logger = logging.getLogger("hypercli")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.ERROR if launch.rank() else logging.INFO)
@@ -45,10 +46,10 @@ def plain(text: object) -> str:
 
 def print_json_once(value: dict[str, Any]) -> None:
     """A command prints one object: its result or, failing that, its error."""
-    global _json_printed
-    if not _json_printed:
-        _json_printed = True
-        print(json.dumps(value, indent=2, allow_nan=False), flush=True)
+    global _json_stream
+    if stream := _json_stream:
+        _json_stream = None
+        print(json.dumps(value, indent=2, allow_nan=False), file=stream, flush=True)
 
 
 def say(line: str = "") -> None:

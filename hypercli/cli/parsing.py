@@ -1,6 +1,8 @@
 """How every command reads its arguments."""
 
+import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from typing import Any
 
 from typer.core import TyperCommand, TyperOption
@@ -17,6 +19,11 @@ class Command(TyperCommand):
                     names = "/".join([*option.opts, *option.secondary_opts])
                     ctx.fail(f"{names} is given more than once, and takes one value. Keep one.")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """With --json, what Ray or a user's model prints must not land beside the object."""
+        with redirect_stdout(sys.stderr if ctx.params.get("as_json") else sys.stdout):
+            return super().invoke(ctx)
 
 
 def _takes_one_value(option: TyperOption) -> bool:

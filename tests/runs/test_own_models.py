@@ -9,7 +9,7 @@ import pytest
 
 import hypercli
 from hypercli import registry
-from tests.support import write
+from tests.support import python, write
 
 MODULE = """
 import pathlib, torch
@@ -92,6 +92,20 @@ def test_searches_and_studies_take_it_and_notice_an_edit(hyper, workers_in_this_
     assert hyper(line).json["runs_trained"] == 0
     write("mymodels.py", MODULE + "\n# changed")
     assert hyper(line).json["runs_trained"] == 2
+
+
+def test_what_it_prints_stays_out_of_the_json(hyper):
+    write("mymodels.py", MODULE + "print('chatter')")
+    result = hyper(TRAIN)
+    assert (result.json["model"], "chatter" in result.err) == ("mymodels:Mine", True)
+
+
+@pytest.mark.slow
+def test_what_it_prints_in_a_worker_stays_out_of_the_json():
+    write("mymodels.py", MODULE + "print('chatter', flush=True)")
+    line = f"tune mymodels:Mine {DATA} --epochs 1 --trials 1 --splits 1 --jobs 1 --out a.yaml --json"
+    out, err = python("-m", "hypercli", *line.split()).communicate()
+    assert ("best" in json.loads(out), err.count("chatter")) == (True, 2)
 
 
 def test_its_dropout_repeats_and_resumes():

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from pathlib import Path
 
 import psutil
 import pytest
@@ -68,7 +69,8 @@ try:
     hardware = hypercli.Hardware(ray=cluster.address)
     result = hypercli.reproduce("mine.yaml", out="ray", hardware=hardware, progress=progress)
     found = {"shares": shares(), "address": cluster.address, "alive_on_the_second": seen}
-    print(json.dumps(found | result.model_dump()))
+    with open("found.json", "w") as file:  # Ray prints its warnings on standard output
+        json.dump(found | result.model_dump(), file)
 finally:
     cluster.shutdown()
 """
@@ -109,9 +111,9 @@ def test_lost_workers_lose_no_result_locally_or_on_a_cluster(study):
 
     pytest.importorskip("ray")
     environment = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    out, err = python(write("cluster.py", CLUSTER), env=environment).communicate(timeout=200)
-    assert out, err
-    remote = json.loads(out.splitlines()[-1])
+    _, err = python(write("cluster.py", CLUSTER), env=environment).communicate(timeout=200)
+    assert Path("found.json").exists(), err
+    remote = json.loads(Path("found.json").read_text())
     assert remote["address"].startswith("127.0.0.1:")
     assert remote["shares"] == ["0.5", "1.0"]
     assert remote["alive_on_the_second"] == [0]

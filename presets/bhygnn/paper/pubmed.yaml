@@ -16,3 +16,6 @@ alpha: 0.1
 beta: 0.01
 validate_every: 5
 patience: 15
+
+# An option of the authors' code, worth a point of validation accuracy here.
+feature_dropout: 0.2

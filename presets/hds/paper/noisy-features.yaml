@@ -1,8 +1,8 @@
-# The settings are ours, and were not searched.
+# lr and weight_decay are the best of the 12 points of BHyGNN's grid on House. The rest is ours.
 epochs: 500
 patience: 50
-lr: 0.01
-weight_decay: 0.001
+lr: 0.001
+weight_decay: 0.01
 layers: 2
 hidden: 64
 dropout: 0.5

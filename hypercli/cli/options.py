@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from hypercli.cli import completion, launch
+from hypercli.cli import completion, output
 from hypercli.errors import InputError
 from hypercli.io.source import Source
 from hypercli.studies.hardware import Hardware
@@ -282,8 +282,7 @@ def _quiet(
         bool, Option("--quiet", "-q", help="Hide progress and notes, but not results or warnings.")
     ] = False,
 ) -> None:
-    if not launch.rank():  # the other ranks print only their errors
-        logging.getLogger("hypercli").setLevel(logging.WARNING if quiet else logging.INFO)
+    output.set_verbosity(quiet)
 
 
 def _with_options_of(

@@ -33,9 +33,14 @@ class _Messages(logging.Handler):
 def start() -> None:
     global _json_stream
     _json_stream = sys.stdout
-    logger = logging.getLogger("hypercli")
-    logger.handlers = [_Messages()]
-    logger.setLevel(logging.ERROR if launch.rank() else logging.INFO)
+    logging.getLogger("hypercli").handlers = [_Messages()]
+    set_verbosity(quiet=False)
+
+
+def set_verbosity(quiet: bool) -> None:
+    """Under torchrun, all ranks but the first print only their errors."""
+    level = logging.WARNING if quiet else logging.INFO
+    logging.getLogger("hypercli").setLevel(logging.ERROR if launch.rank() else level)
 
 
 def plain(text: object) -> str:

@@ -1,18 +1,18 @@
 # The paper's.
 epochs: 500
 
-# Ours, from the paper's grid: the best of 2 points on validation accuracy.
-hidden: 64
-lr: 0.01
-weight_decay: 0.001
+# Ours, from the paper's grid: the best of a small search over width, depth and dropout, on one validation split.
+hidden: 256
+lr: 0.001
+weight_decay: 0.0
 
 # Ours: the paper gives no value.
 gate_rate: 0.9
 layers: 1
-heads: 4
+heads: 8
 latent: 16
-dropout: 0.2
+dropout: 0.5
 alpha: 0.1
 beta: 0.01
-validate_every: 5
-patience: 15
+validate_every: 10
+patience: 0  # the score rests at that of a node's own features before it climbs

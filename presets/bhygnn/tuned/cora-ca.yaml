@@ -14,5 +14,7 @@ gate_rate: 0.9
 feature_dropout: 0.6
 consistency: 1
 averaging: 0.95
-relevance: 0.25
+relevance: 0.4
 smoothing: 0.5
+self_loops: true
+membership_features: true

@@ -15,4 +15,5 @@ feature_dropout: 0.6
 consistency: 1
 averaging: 0.95
 relevance: 0.25
-smoothing: 0.5
+smoothing: 0.7
+self_loops: true
